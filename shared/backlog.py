@@ -1,0 +1,48 @@
+"""How far behind each stage is, as Redis sees it."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from redis.exceptions import ResponseError
+
+from shared.outages import REDIS_OUTAGES, describe
+from shared.streams import PIPELINE, Bus, Stream
+
+SILENT_WORKER_MS = 30_000  # an idle worker asks for messages twice a second
+LONGEST_QUEUE_SECONDS = 30  # beyond this a new visit would not be decided in good time
+
+
+@dataclass(frozen=True)
+class Backlog:
+    messages: int = 0  # not yet read, or read and not yet acknowledged
+    seconds: float = 0  # how long the oldest unread one has waited
+    workers: int = 0
+
+
+def backlog(bus: Bus, stream: Stream[Any]) -> Backlog:
+    try:
+        groups = bus.redis.xinfo_groups(stream.key)
+        consumers = bus.redis.xinfo_consumers(stream.key, stream.reader)
+    except ResponseError:  # no worker has made the stream or its group yet
+        return Backlog()
+    group = next(group for group in groups if group["name"].decode() == stream.reader)
+    unread = bus.redis.xrange(stream.key, b"(" + group["last-delivered-id"], "+", 1)
+    return Backlog(
+        messages=(group["lag"] or 0) + group["pending"],
+        seconds=max(0, time.time() - int(unread[0][0].split(b"-")[0]) / 1000) if unread else 0,
+        workers=sum(consumer["idle"] < SILENT_WORKER_MS for consumer in consumers),
+    )
+
+
+def pipeline_faults(bus: Bus) -> list[str]:
+    """Why a visit opened now would not be decided."""
+    try:
+        backlogs = {stream.reader: backlog(bus, stream) for stream in PIPELINE}
+    except REDIS_OUTAGES as outage:
+        return [describe(outage)]
+    return [
+        f"{stage} is {behind.seconds:.0f} s behind" if behind.workers else f"{stage} is not running"
+        for stage, behind in backlogs.items()
+        if not behind.workers or behind.seconds > LONGEST_QUEUE_SECONDS
+    ]

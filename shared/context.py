@@ -1,0 +1,75 @@
+"""What a service is given, and what it hands back to be run."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+
+from fastapi import APIRouter
+
+from shared.consumer import Consumer
+from shared.database import Database
+from shared.files import Files
+from shared.metrics import MODELS
+from shared.outages import OUTAGES, describe
+from shared.runtime import Model
+from shared.settings import Settings
+from shared.streams import Bus, M, Stream, connect
+
+log = logging.getLogger(__name__)
+
+Worker = Callable[[Event], None]  # runs on a thread of its own until the event is set
+
+
+@dataclass(frozen=True)
+class Service:
+    routes: APIRouter
+    workers: list[Worker] = field(default_factory=list)
+
+
+class Context:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.bus = Bus(connect(settings.redis_url.get_secret_value()))
+        self.database = Database(settings.database_url.get_secret_value())
+        self.files = Files(settings.files_url)
+
+    def load_model(self, name: str, shipped: Path) -> Model:
+        settings = self.settings
+        folder = settings.model_folder(name, shipped)
+        model = Model(folder, settings.device, settings.model_threads)
+        MODELS.labels(name, model.hash[:12], model.provider).set(1)
+        log.info("loaded the %s model %s on %s", name, model.hash[:12], model.provider)
+        return model
+
+    def consumers(
+        self,
+        stream: Stream[M],
+        handle: Callable[[M], None],
+        give_up: Callable[[M, str], None] = lambda message, cause: None,
+    ) -> list[Worker]:
+        return [
+            Consumer(self.bus, stream, handle, self.settings.claim_seconds, give_up)
+            for _ in range(self.settings.workers)
+        ]
+
+    def close(self) -> None:
+        self.bus.redis.close()
+        self.database.engine.dispose()
+
+
+def every(seconds: float, chore: Callable[[], object]) -> Worker:
+    """A worker that repeats a chore, whatever became of it the last time."""
+
+    def run(stop: Event) -> None:
+        while not stop.is_set():
+            try:
+                chore()
+            except OUTAGES as outage:
+                log.warning("a chore is waiting: %s", describe(outage))
+            except Exception:
+                log.exception("a chore failed")
+            stop.wait(seconds)
+
+    return run

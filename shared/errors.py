@@ -1,0 +1,45 @@
+"""The errors whose message is meant for the user."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+MOST_FAULTS_LISTED = 5
+
+
+class InputError(Exception):
+    """Something the caller sent or named cannot be used. The message says what and why."""
+
+    status = 422
+
+
+class UnauthorizedError(InputError):
+    status = 401
+
+
+class ForbiddenError(InputError):
+    status = 403
+
+
+class NotFoundError(InputError):
+    status = 404
+
+
+class ConflictError(InputError):
+    status = 409
+
+
+class TooLargeError(InputError):
+    status = 413
+
+
+class UnavailableError(Exception):
+    """Something we depend on is not answering. The same call may work later."""
+
+
+def explain(faults: Sequence[Mapping[str, Any]]) -> str:
+    """Pydantic's errors as one line that names each field."""
+    lines = []
+    for fault in faults[:MOST_FAULTS_LISTED]:
+        place = ".".join(str(part) for part in fault["loc"] if part != "body") or "body"
+        lines.append(f"{place}: {fault['msg'].removeprefix('Value error, ')}")
+    return "; ".join(lines)

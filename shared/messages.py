@@ -1,0 +1,125 @@
+"""What the services say to each other. Pixels travel by reference, never in a message."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from shared.contract import Camera, Direction, Kind, Reason, ReasonCode, Value
+
+Point = tuple[float, float]  # fractions of the frame
+Box = tuple[float, float, float, float]
+Stage = Literal["detection", "recognition"]
+STAGES: tuple[Stage, ...] = ("detection", "recognition")
+
+
+class Message(Value):
+    # Adding an optional field keeps the version. A reader refuses any other as a dead letter.
+    version: Literal[1] = 1
+    visit_id: str
+
+
+class Frame(Value):
+    """One picture inside a stored upload."""
+
+    seq: int
+    t_ms: int
+    blob: str
+    offset: int
+    length: int
+    digest: str
+
+
+class FramesStored(Message):
+    type: Literal["frames"] = "frames"
+    name: str
+    camera: Camera
+    kind: Kind
+    seqs: list[int]
+
+
+class FootageEnded(Message):
+    """No more frames are to be waited for."""
+
+    type: Literal["ended"] = "ended"
+    kind: Kind
+    cameras: dict[str, Camera]
+    skus: list[str]
+    counts: dict[str, int] | None  # what the firmware declared; None if it never closed the visit
+
+
+class Outline(Value):
+    """Where a product lies in a picture."""
+
+    corners: tuple[Point, Point, Point, Point]  # of the tightest turned rectangle round its mask
+    occlusion: float = 0  # the share of that rectangle under a hand
+    product_mask: str = ""  # COCO RLE counts, over the rectangle's upright crop
+    hand_mask: str = ""
+
+
+class View(Value):
+    frame: Frame
+    outline: Outline
+
+
+class Sighting(Value):
+    seq: int
+    t_ms: int
+    box: Box
+
+
+class Crossing(Value):
+    type: Direction
+    t_ms: int
+
+
+class Candidate(Value):
+    sku: str
+    score: float
+
+
+class Identity(Value):
+    sku: str | None  # None if it is more likely something that was never enrolled
+    confidence: float
+    candidates: list[Candidate]
+
+
+class Track(Value):
+    """One product, followed through one camera's frames."""
+
+    camera: str
+    sightings: list[Sighting]
+    crossings: list[Crossing]
+    views: list[View]
+    # A track with no crossings is passed on only in case it turns out to be one of our products:
+    # "held" outside the shelf but never seen to cross, or "faint", seen to cross but not for sure.
+    suspicion: Literal["held", "faint"] | None = None
+    identity: Identity | None = None
+
+
+class Findings(Message):
+    """What is known of a visit so far. Each stage adds its answer and passes it on."""
+
+    skus: list[str]
+    complete: bool  # False while more footage could still change the answer
+    answers: dict[Stage, Literal["ok", "abstain", "failed"]]
+    reasons: list[Reason] = []
+    tracks: list[Track] = []
+
+    def failed(self, stage: Stage, cause: str) -> "Findings":
+        reason = Reason(code=ReasonCode.STAGE_FAILED, message=f"{stage} failed: {cause}")
+        return self.model_copy(
+            update={
+                "complete": False,
+                "answers": {**self.answers, stage: "failed"},
+                "reasons": [*self.reasons, reason],
+            }
+        )
+
+
+class LocateRequest(Message):
+    """Asks detection where the main product is in a stored photo. `visit_id` names the reply."""
+
+    blob: str
+
+
+Footage = Annotated[FramesStored | FootageEnded, Field(discriminator="type")]

@@ -1,0 +1,37 @@
+"""Settings, read from environment variables named CABINET_<FIELD>."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import DirectoryPath, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="CABINET_", env_ignore_empty=True)
+
+    operator_key: SecretStr | None = None
+    read_only_key: SecretStr | None = None
+
+    database_url: SecretStr = SecretStr("sqlite:///cabinet-data/cabinet.db")
+    redis_url: SecretStr = SecretStr("redis://127.0.0.1:6379")
+    files_url: str = "cabinet-data/files"
+
+    model_dir: DirectoryPath | None = None
+    device: Literal["cpu", "cuda"] = "cpu"
+    model_threads: PositiveInt = 1
+    workers: PositiveInt = 1
+
+    late_frames_seconds: PositiveFloat = 30
+    open_visit_seconds: PositiveFloat = 120
+    decision_seconds: PositiveFloat = 120
+    claim_seconds: PositiveFloat = 20
+    min_confidence: float = Field(0.9, gt=0.5, lt=1)
+
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+
+    def model_folder(self, name: str, shipped: Path) -> Path:
+        """The operator's own model of that name if there is one, else the shipped one."""
+        if self.model_dir and (self.model_dir / name).is_dir():
+            return self.model_dir / name
+        return shipped

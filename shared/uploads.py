@@ -1,0 +1,95 @@
+"""Request bodies: read only once the caller is known, and never past a limit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import Request
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from shared.errors import InputError
+
+MEGABYTE = 1_000_000
+JSON_LIMIT = 1 * MEGABYTE  # a range of 10,000 SKUs fits
+PICTURES_LIMIT = 100 * MEGABYTE  # ten seconds of 1080p frames, or twenty phone photos
+MAX_PARTS = 2000
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    data: bytes
+
+
+class BodyLimit:
+    """Stops a body at `JSON_LIMIT`, or at what its route has since allowed with `raise_limit`."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        declared = int(dict(scope.get("headers", ())).get(b"content-length", 0))
+        received = 0
+
+        def check(size: int) -> None:
+            limit = scope.get("state", {}).get("body_limit", JSON_LIMIT)
+            if size > limit:
+                raise HTTPException(413, f"the body is over this call's {limit // MEGABYTE} MB")
+
+        async def limited() -> Message:
+            nonlocal received
+            check(declared)
+            message = await receive()
+            received += len(message.get("body", b""))
+            check(received)
+            return message
+
+        await self._app(scope, limited, send)
+
+
+def raise_limit(request: Request, limit: int) -> None:
+    request.state.body_limit = limit
+
+
+def is_multipart(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+
+
+async def read_parts(request: Request, field: str | None) -> list[Upload]:
+    """The files of a multipart body. With `field`, every file must be sent under that name."""
+    raise_limit(request, PICTURES_LIMIT)
+    uploads = []
+    if is_multipart(request):
+        async with request.form(max_files=MAX_PARTS) as form:
+            for name, part in form.multi_items():
+                if isinstance(part, UploadFile):
+                    if field and name != field:
+                        raise InputError(f'a file came in the part "{name}"; name it "{field}"')
+                    uploads.append(Upload(part.filename or name, await part.read()))
+    if not uploads:
+        raise InputError(
+            f'no files came; send multipart/form-data parts named "{field or "image"}"'
+        )
+    return uploads
+
+
+async def read_picture(request: Request) -> bytes:
+    """One picture, as the body itself or as the only file of a multipart body."""
+    if not is_multipart(request):
+        raise_limit(request, PICTURES_LIMIT)
+        return await request.body()
+    uploads = await read_parts(request, None)
+    if len(uploads) > 1:
+        raise InputError(f"{len(uploads)} files came; this call takes one picture")
+    return uploads[0].data
+
+
+def documented_body(*media_types: str, parts: str | None = None) -> dict[str, Any]:
+    """OpenAPI for a body that the route reads itself."""
+    binary = {"type": "string", "format": "binary"}
+    content: dict[str, Any] = {media_type: {"schema": binary} for media_type in media_types}
+    if parts:
+        files = {parts: {"type": "array", "items": binary}}
+        content["multipart/form-data"] = {"schema": {"type": "object", "properties": files}}
+    return {"requestBody": {"required": True, "content": content}}

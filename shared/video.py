@@ -1,0 +1,71 @@
+"""A video file as numbered JPEG frames."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from shared.errors import InputError, TooLargeError
+from shared.images import JPEG_START, encode_jpeg
+
+# Only formats that hold their own pictures: a playlist would have us fetch what it names.
+FORMATS = "mov,mp4,mjpeg,mpjpeg,jpeg_pipe,avi,matroska,webm"
+UNTIMED_FORMATS = {"mjpeg", "mpjpeg", "jpeg_pipe"}
+MAX_VIDEO_PIXELS = 4096 * 2304
+FRAME_NAME = re.compile(r"(?:.*[/\\])?([0-9]{1,9})_([0-9]{1,12})\.(?:jpe?g|png)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Picture:
+    seq: int
+    t_ms: int
+    data: bytes
+
+
+def video_pictures(file: IO[bytes], start_ms: int = 0, fps: float = 25) -> Iterator[Picture]:
+    """Raises InputError, perhaps only at its end, if the file is not a whole video."""
+    file.seek(0)
+    bare = file.read(2) == JPEG_START
+    file.seek(0)
+    options = {"format_whitelist": FORMATS, "max_pixels": str(MAX_VIDEO_PIXELS)}
+    seq = -1
+    try:
+        with av.open(file, "r", "mjpeg" if bare else None, options) as container:
+            timed = container.format.name not in UNTIMED_FORMATS
+            first: float | None = None
+            for seq, (time, data) in enumerate(_jpegs(container)):
+                time = time if timed and time is not None else seq / fps
+                first = time if first is None else first
+                yield Picture(seq, start_ms + round((time - first) * 1000), data)
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(
+            f"the video is truncated, damaged, or not an MP4 or MJPEG file: {error.strerror}"
+        ) from error
+    if seq < 0:
+        raise InputError("the video holds no frames")
+
+
+def _jpegs(container: InputContainer) -> Iterator[tuple[float | None, bytes]]:
+    if not container.streams.video or container.streams.video[0].codec_context is None:
+        raise InputError("the file holds no video that can be decoded")
+    stream = container.streams.video[0]
+    if stream.width * stream.height > MAX_VIDEO_PIXELS:
+        raise TooLargeError(f"the video is {stream.width}x{stream.height}; the limit is 4096x2304")
+    packets = 0
+    for packet in container.demux(stream):
+        packets += packet.size > 0
+        if packet.is_corrupt:
+            raise InputError(f"the video is truncated or damaged at frame {packets - 1}")
+        if stream.codec_context.name != "mjpeg":
+            for frame in packet.decode():
+                upright = np.rot90(frame.to_ndarray(format="bgr24"), round(frame.rotation / 90))
+                yield frame.time, encode_jpeg(upright)
+        elif packet.size:  # already JPEG, so nothing need be decoded or lost
+            known = packet.pts is not None
+            yield float((packet.pts or 0) * packet.time_base) if known else None, bytes(packet)
+    if packets < stream.frames:
+        raise InputError(f"the video is truncated: it holds {packets} of {stream.frames} frames")

@@ -1,0 +1,48 @@
+"""Reading a visit's row, for the two services that share it."""
+
+from functools import lru_cache
+
+from sqlalchemy.orm import Session
+
+from shared.auth import Caller
+from shared.contract import Setup
+from shared.errors import NotFoundError
+from shared.logs import current_visit
+from shared.messages import FootageEnded
+from shared.tables import SetupRow, VisitRow
+
+
+def find_visit(
+    session: Session, visit_id: str, caller: Caller | None = None, lock: bool = False
+) -> VisitRow:
+    current_visit.set(visit_id)
+    row = session.get(VisitRow, visit_id, with_for_update=lock)
+    if row is None:
+        raise NotFoundError(f'there is no visit "{visit_id}"; open it with POST /v1/visits')
+    if caller:
+        caller.require_cabinet(row.cabinet_id)
+    return row
+
+
+def setup_of(session: Session, visit: VisitRow) -> Setup:
+    return _parsed(session.get_one(SetupRow, visit.setup_id).body)
+
+
+@lru_cache(maxsize=256)
+def _parsed(body: str) -> Setup:
+    return Setup.model_validate_json(body)
+
+
+def expected_counts(visit: VisitRow) -> dict[str, int] | None:
+    """The frames that each camera should have sent; None until the visit is closed."""
+    return None if visit.counts is None else {**visit.counts, **visit.video_counts}
+
+
+def footage_ended(visit: VisitRow, setup: Setup) -> FootageEnded:
+    return FootageEnded(
+        visit_id=visit.id,
+        kind=visit.opening["kind"],
+        cameras=setup.cameras,
+        skus=setup.skus,
+        counts=expected_counts(visit),
+    )
