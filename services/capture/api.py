@@ -1,0 +1,113 @@
+"""The calls that firmware makes during a visit."""
+
+from tempfile import TemporaryFile
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
+
+from services.capture.intake import MAX_FRAMES, MAX_T_MS, Intake
+from shared.auth import Firmware
+from shared.contract import Body, Identifier, Opening, Order, Value
+from shared.errors import InputError
+from shared.uploads import (
+    MEGABYTE,
+    Upload,
+    documented_body,
+    is_multipart,
+    raise_limit,
+    read_parts,
+    read_picture,
+)
+from shared.video import FRAME_NAME, Picture, video_pictures
+
+VIDEO_LIMIT = 500 * MEGABYTE  # half an hour at 2 Mbit/s
+Milliseconds = Annotated[int, Query(ge=0, le=MAX_T_MS)]
+
+
+class Closing(Body):
+    frames: dict[Identifier, Annotated[int, Field(ge=0, le=MAX_FRAMES, strict=True)]] = {}
+
+
+class Closed(Value):
+    missing: dict[str, list[int]]
+
+
+class Stored(Value):
+    stored: int
+
+
+def _numbered(upload: Upload) -> Picture:
+    named = FRAME_NAME.fullmatch(upload.name)
+    if not named:
+        raise InputError(f'the frame "{upload.name}" must be named {{seq}}_{{t_ms}}.jpg')
+    return Picture(int(named[1]), int(named[2]), upload.data)
+
+
+def routes(intake: Intake) -> APIRouter:
+    router = APIRouter(prefix="/v1/visits", tags=["visits"])
+
+    @router.post("", status_code=201)
+    def open_visit(opening: Opening, caller: Firmware, response: Response) -> Order:
+        """Opens a visit and answers with its order, pending for now. A repeat answers 200."""
+        caller.require_cabinet(opening.cabinet_id)
+        order, is_new = intake.open(opening)
+        response.status_code = 201 if is_new else 200
+        return order
+
+    @router.post(
+        "/{visit_id}/frames",
+        status_code=202,
+        openapi_extra=documented_body("image/jpeg", "image/png", parts="frames"),
+    )
+    async def post_frames(
+        visit_id: Identifier,
+        camera: Identifier,
+        request: Request,
+        caller: Firmware,
+        seq: Annotated[int | None, Query(ge=0)] = None,
+        t_ms: Annotated[int | None, Query(ge=0)] = None,
+    ) -> Stored:
+        """One picture as the body, or many as parts `frames` named `{seq}_{t_ms}.jpg`."""
+        if seq is not None and t_ms is not None:
+            pictures = [Picture(seq, t_ms, await read_picture(request))]
+        elif is_multipart(request):
+            pictures = [_numbered(upload) for upload in await read_parts(request, "frames")]
+        else:
+            raise InputError("a frame sent as the body needs both seq and t_ms in the query")
+        stored = await run_in_threadpool(intake.add_frames, caller, visit_id, camera, pictures)
+        return Stored(stored=stored)
+
+    @router.post(
+        "/{visit_id}/video",
+        status_code=202,
+        openapi_extra=documented_body("video/mp4", "video/x-motion-jpeg"),
+    )
+    async def post_video(
+        visit_id: Identifier,
+        camera: Identifier,
+        request: Request,
+        caller: Firmware,
+        start_ms: Milliseconds = 0,
+        fps: Annotated[float, Query(ge=1, le=240)] = 25,
+    ) -> Stored:
+        """A camera's whole recording. `fps` is for bare MJPEG, which carries no times."""
+        await run_in_threadpool(intake.check_camera, caller, visit_id, camera)
+        with TemporaryFile() as file:
+            if is_multipart(request):
+                await run_in_threadpool(file.write, await read_picture(request))
+            else:
+                raise_limit(request, VIDEO_LIMIT)
+                async for chunk in request.stream():
+                    await run_in_threadpool(file.write, chunk)
+            pictures = video_pictures(file, start_ms, fps)
+            stored = await run_in_threadpool(intake.add_video, caller, visit_id, camera, pictures)
+        return Stored(stored=stored)
+
+    @router.post("/{visit_id}/close")
+    def close_visit(visit_id: Identifier, caller: Firmware, closing: Closing) -> Closed:
+        """Declares how many frames each camera sent, and answers with those that have not come."""
+        return Closed(missing=intake.close(caller, visit_id, closing.frames))
+
+    return router

@@ -1,0 +1,236 @@
+"""Takes in a visit: its opening, its frames in any order and any number of times, its closing."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from itertools import islice
+
+from shared.auth import Caller
+from shared.catalogue import current_setup, find_cabinet, main_currency
+from shared.context import Context
+from shared.contract import Opening, Order, Setup
+from shared.database import upsert
+from shared.errors import ConflictError, InputError, NotFoundError, TooLargeError
+from shared.evidence import read_evidence
+from shared.files import digest, visit_folder
+from shared.footage import LATE_FOOTAGE_SECONDS, Progress, conflict
+from shared.images import check
+from shared.messages import Frame, FramesStored
+from shared.money import exact
+from shared.streams import FOOTAGE
+from shared.tables import Basis, SetupRow, VisitRow
+from shared.video import Picture
+from shared.visits import expected_counts, find_visit, footage_ended, setup_of
+
+MAX_FRAMES = 45_000  # from one camera: half an hour at 25 fps, for a slow restock
+MAX_T_MS = 3_600_000
+FRAMES_A_BATCH = 25  # of a long upload: one stored object, and one short job for detection
+
+
+class Intake:
+    def __init__(self, context: Context) -> None:
+        self._settings, self._database = context.settings, context.database
+        self._bus, self._files = context.bus, context.files
+
+    def open(self, opening: Opening) -> tuple[Order, bool]:
+        """The visit's order, and whether this call created it."""
+        with self._database.write() as session:
+            cabinet = find_cabinet(session, opening.cabinet_id, lock=True)
+            cabinet.last_seen = now = time.time()
+            setup = current_setup(session, cabinet)
+            body = setup.model_dump_json()
+            setup_id = digest(body.encode())
+            snapshot = upsert(session, SetupRow).values(id=setup_id, body=body)
+            session.execute(snapshot.on_conflict_do_nothing())
+            fresh = upsert(session, VisitRow).values(
+                id=opening.visit_id,
+                cabinet_id=cabinet.id,
+                setup_id=setup_id,
+                opening=opening.model_dump(mode="json"),
+                received_at=now,
+                video_counts={},
+                deadline=now + self._settings.open_visit_seconds,
+                deciding=False,
+                sealed=False,
+                basis=Basis.NOTHING,
+                revision=0,
+                status="pending",
+                order=_pending_order(opening, setup, now).model_dump(mode="json"),
+            )
+            created = session.scalar(fresh.on_conflict_do_nothing().returning(VisitRow.id))
+            visit = find_visit(session, opening.visit_id)
+            if Opening.model_validate(visit.opening) != opening:
+                raise ConflictError(
+                    f'visit "{visit.id}" was opened with other details; give each visit a new id'
+                )
+            return Order.model_validate(visit.order), created is not None
+
+    def check_camera(self, caller: Caller, visit_id: str, camera: str) -> tuple[VisitRow, Setup]:
+        with self._database.read() as session:
+            visit = find_visit(session, visit_id, caller)
+            setup = setup_of(session, visit)
+        _require_cameras(visit, setup, [camera])
+        if not visit.sealed and time.time() > visit.received_at + LATE_FOOTAGE_SECONDS:
+            raise ConflictError(f'visit "{visit_id}" is over a day old and takes no more footage')
+        return visit, setup
+
+    def add_frames(
+        self, caller: Caller, visit_id: str, camera: str, pictures: Sequence[Picture]
+    ) -> int:
+        visit, setup = self.check_camera(caller, visit_id, camera)
+        distinct: dict[int, Picture] = {}
+        for picture in pictures:
+            if distinct.setdefault(picture.seq, picture) != picture:
+                raise conflict(camera, picture.seq)
+        frames = self._write(visit, camera, list(distinct.values()))
+        self._index(visit, setup, camera, frames)
+        self._end_if_whole(visit_id, setup)
+        return len(frames)
+
+    def add_video(
+        self, caller: Caller, visit_id: str, camera: str, pictures: Iterator[Picture]
+    ) -> int:
+        """Nothing is indexed until the last frame has been read, so a bad file can be resent."""
+        visit, setup = self.check_camera(caller, visit_id, camera)
+        frames: list[Frame] = []
+        while batch := list(islice(pictures, FRAMES_A_BATCH)):
+            frames += self._write(visit, camera, batch)
+        known = visit.video_counts.get(camera) or (visit.counts or {}).get(camera)
+        if known and known != len(frames):
+            raise ConflictError(
+                f'camera "{camera}" has {known} frames; this video has {len(frames)}'
+            )
+        self._index(visit, setup, camera, frames)
+        with self._database.write() as session:
+            visit = find_visit(session, visit_id, lock=True)
+            visit.video_counts = {**visit.video_counts, camera: len(frames)}
+        self._end_if_whole(visit_id, setup)
+        return len(frames)
+
+    def close(self, caller: Caller, visit_id: str, counts: dict[str, int]) -> dict[str, list[int]]:
+        """The frames that are still missing, by camera."""
+        with self._database.read() as session:
+            setup = setup_of(session, find_visit(session, visit_id, caller))
+        stored = self._stored(visit_id, setup.cameras)
+        with self._database.write() as session:
+            visit = find_visit(session, visit_id, lock=True)
+            _require_cameras(visit, setup, counts)
+            _check_counts(visit, counts, stored)
+            if visit.counts is None:
+                visit.counts, visit.closed_at = counts, time.time()
+                if visit.deadline is not None and not visit.deciding:
+                    visit.deadline = time.time() + self._settings.late_frames_seconds
+        if visit.sealed or self._end_if_whole(visit_id, setup):
+            return {}
+        stored = self._stored(visit_id, setup.cameras)
+        expected = (expected_counts(visit) or {}).items()
+        missing = {name: sorted(set(range(count)) - stored[name]) for name, count in expected}
+        return {name: seqs for name, seqs in missing.items() if seqs}
+
+    def _stored(self, visit_id: str, cameras: Iterable[str]) -> dict[str, set[int]]:
+        return {camera: Progress(self._bus, visit_id).stored(camera) for camera in cameras}
+
+    def _write(self, visit: VisitRow, camera: str, pictures: Sequence[Picture]) -> list[Frame]:
+        """Checks the pictures and stores them as one object."""
+        count = (expected_counts(visit) or {}).get(camera) or visit.video_counts.get(camera)
+        for picture in pictures:
+            _check_picture(picture, camera, count)
+        digests = [digest(picture.data) for picture in pictures]
+        blob = f"{visit_folder(visit.id)}/frames/{digest(''.join(digests).encode())}"
+        if not visit.sealed:
+            self._files.write(blob, b"".join(picture.data for picture in pictures))
+        frames, offset = [], 0
+        for picture, content in zip(pictures, digests, strict=True):
+            seq, t_ms, length = picture.seq, picture.t_ms, len(picture.data)
+            frames.append(
+                Frame(seq=seq, t_ms=t_ms, blob=blob, offset=offset, length=length, digest=content)
+            )
+            offset += length
+        return frames
+
+    def _index(self, visit: VisitRow, setup: Setup, camera: str, frames: Sequence[Frame]) -> None:
+        if visit.sealed:  # it has every frame, so this can only be a repeat
+            kept = read_evidence(self._files, visit.id).frames.get(camera, [])
+            known = {frame.seq: (frame.t_ms, frame.digest) for frame in kept}
+            for frame in frames:
+                if known and known.get(frame.seq) != (frame.t_ms, frame.digest):
+                    raise conflict(camera, frame.seq)
+            return
+        Progress(self._bus, visit.id).store(camera, frames)
+        seqs = sorted(frame.seq for frame in frames)
+        for start in range(0, len(seqs), FRAMES_A_BATCH):
+            stored = FramesStored(
+                visit_id=visit.id,
+                name=camera,
+                camera=setup.cameras[camera],
+                kind=visit.opening["kind"],
+                seqs=seqs[start : start + FRAMES_A_BATCH],
+            )
+            self._bus.publish(FOOTAGE, stored)
+
+    def _end_if_whole(self, visit_id: str, setup: Setup) -> bool:
+        """Hands a closed visit with all of its frames to detection.
+
+        An upload and a close each write first and then come here, so of two that race, the later
+        sees both.
+        """
+        with self._database.read() as session:
+            visit = find_visit(session, visit_id)
+        counts, progress = expected_counts(visit), Progress(self._bus, visit_id)
+        if counts is None or visit.sealed:
+            return visit.sealed
+        if any(progress.stored_count(name) < count for name, count in counts.items()):
+            return False
+        with self._database.write() as session:
+            visit = find_visit(session, visit_id, lock=True)
+            if visit.deadline is not None and not visit.deciding:
+                visit.deciding, visit.deadline = True, time.time() + self._settings.decision_seconds
+        self._bus.publish(FOOTAGE, footage_ended(visit, setup))
+        return True
+
+
+def _pending_order(opening: Opening, setup: Setup, now: float) -> Order:
+    currency = main_currency(setup)
+    opened_at = opening.opened_at or datetime.fromtimestamp(round(now, 3), UTC)
+    known = {"opened_at": opened_at, "currency": currency, "total": exact(Decimal(0), currency)}
+    return Order.model_validate(opening.model_dump() | known)
+
+
+def _require_cameras(visit: VisitRow, setup: Setup, names: Iterable[str]) -> None:
+    for name in names:
+        if name not in setup.cameras:
+            raise NotFoundError(
+                f'cabinet "{visit.cabinet_id}" had no camera "{name}" when this visit opened; '
+                f"its cameras were: {', '.join(setup.cameras)}"
+            )
+
+
+def _check_picture(picture: Picture, camera: str, count: int | None) -> None:
+    name = f'frame {picture.seq} of camera "{camera}"'
+    if picture.seq >= MAX_FRAMES:
+        raise TooLargeError(f"{name} is past the limit of {MAX_FRAMES:,} frames; seq counts from 0")
+    if picture.t_ms > MAX_T_MS:
+        raise TooLargeError(
+            f"{name} has t_ms {picture.t_ms}, past the limit of {MAX_T_MS:,}; count from unlocking"
+        )
+    if count and picture.seq >= count:
+        raise ConflictError(f"{name} is past the {count} frames that the camera declared")
+    check(picture.data, name)
+
+
+def _check_counts(visit: VisitRow, counts: dict[str, int], stored: Mapping[str, set[int]]) -> None:
+    if visit.counts is not None:
+        if {**visit.video_counts, **counts} != expected_counts(visit):
+            raise ConflictError(f"the visit was already closed with the counts {visit.counts}")
+        return
+    for camera, seqs in stored.items():
+        video = visit.video_counts.get(camera)
+        count = counts.get(camera, video or 0)
+        if video and count != video:
+            raise ConflictError(f'the video of camera "{camera}" has {video} frames, not {count}')
+        if seqs and max(seqs) >= count:
+            raise InputError(
+                f'camera "{camera}" sent seq {max(seqs)}, so "frames" must give it a count of at '
+                f"least {max(seqs) + 1}"
+            )
