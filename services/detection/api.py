@@ -1,0 +1,53 @@
+"""The detector by itself, over REST."""
+
+from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
+
+from services.detection.detector import LONGEST_SIDE, Detector
+from shared.auth import OPERATOR_ONLY
+from shared.contract import Value
+from shared.crops import encode_mask
+from shared.images import check, decode
+from shared.uploads import documented_body, read_picture
+
+
+class RunLengths(Value):
+    size: tuple[int, int]  # height, width
+    counts: str
+
+
+class Found(Value):
+    label: str
+    score: float
+    box: list[float]
+    mask: RunLengths
+
+
+class Detected(Value):
+    detections: list[Found]
+
+
+def detect_in(detector: Detector, data: bytes) -> Detected:
+    width, height = check(data)
+    return Detected(
+        detections=[
+            Found(
+                label=one.label,
+                score=round(one.score, 4),
+                box=(one.box * (width, height, width, height)).round(1).tolist(),
+                mask=RunLengths(size=(height, width), counts=encode_mask(one.mask(width, height))),
+            )
+            for one in detector.detect(decode(data, longest_side=LONGEST_SIDE), least_score=0.3)
+        ]
+    )
+
+
+def routes(detector: Detector) -> APIRouter:
+    router = APIRouter(tags=["models"], dependencies=[OPERATOR_ONLY])
+
+    @router.post("/v1/detect", openapi_extra=documented_body("image/jpeg", "image/png"))
+    async def detect(request: Request) -> Detected:
+        """Hands and products, best first. Boxes are in the upright picture's pixels."""
+        return await run_in_threadpool(detect_in, detector, await read_picture(request))
+
+    return router

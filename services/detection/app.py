@@ -1,0 +1,19 @@
+"""Detection: finds hands and products, follows them, and sees them cross the shelf's edge."""
+
+from services.detection.api import routes
+from services.detection.detector import SHIPPED_MODEL, Detector
+from services.detection.worker import DetectionWorker
+from shared.context import Context, Service
+from shared.streams import FOOTAGE, PHOTOS
+
+
+def build(context: Context) -> Service:
+    detector = Detector(context.load_model("detection", SHIPPED_MODEL))
+    worker = DetectionWorker(context, detector)
+    return Service(
+        routes(detector),
+        [
+            *context.consumers(FOOTAGE, worker.handle, worker.give_up),
+            *context.consumers(PHOTOS, worker.locate),
+        ],
+    )

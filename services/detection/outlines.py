@@ -1,0 +1,76 @@
+"""From a detection to the turned rectangle and masks that later stages work on."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from services.detection.detector import Detection, Detector
+from shared.arrays import Floats, Image
+from shared.crops import WHOLE_PICTURE, crop, enclosing_corners, encode_mask
+from shared.messages import Outline
+
+MASK_SIDE = 192  # pixels along the picture's longer side; the network's masks hold no more
+MASK_SIZE = (32, 48)  # of the masks kept over a crop
+PHOTO_LEAST_SCORE = 0.3  # a photo is known to show a product, so a fainter find will do
+MARGIN = 0.2  # of a photo's size, added on each side so that a tight crop looks like a thing
+WHOLE_SHARE = 0.75  # a product that fills this much of the picture is already a crop
+
+
+def corners_of(detection: Detection, aspect: float) -> Floats:
+    """(4, 2) in fractions of a picture that is `aspect` times as wide as it is high."""
+    side = 2 * len(detection.soft_mask)
+    cells = cv2.findNonZero((cv2.resize(detection.soft_mask, (side, side)) > 0.5).astype(np.uint8))
+    shares = np.array(WHOLE_PICTURE)
+    if cells is not None and len(cells) > 0.15 * side**2:
+        shares = cv2.convexHull(cells).reshape(-1, 2) / (side - 1)
+    points = detection.box[:2] + shares * (detection.box[2:] - detection.box[:2])
+    return enclosing_corners(points * (aspect, 1)) / (aspect, 1)
+
+
+def outline_of(product: Detection, others: Sequence[Detection], aspect: float) -> Outline:
+    size = round(MASK_SIDE * min(aspect, 1)) or 1, round(MASK_SIDE / max(aspect, 1)) or 1
+    corners, covered = corners_of(product, aspect), np.zeros(size[::-1], np.uint8)
+    for other in others:
+        if other.label == "hand":
+            covered |= other.mask(*size)
+    hands = crop(covered, corners, MASK_SIZE)
+    return Outline.model_validate(
+        {
+            "corners": corners.round(4).tolist(),
+            "occlusion": round(float(hands.mean()), 3),
+            "product_mask": encode_mask(crop(product.mask(*size), corners, MASK_SIZE)),
+            "hand_mask": encode_mask(hands),
+        }
+    )
+
+
+def main_product(detector: Detector, photo: Image) -> Outline:
+    """The product that a photo is of: sure, large and central. Failing that, the whole picture."""
+    found = detector.detect(photo, PHOTO_LEAST_SCORE)
+    products = [one for one in found if one.label == "product"]
+    if not products or _is_crop(detector, photo):
+        return Outline(corners=WHOLE_PICTURE)
+    return outline_of(max(products, key=_prominence), found, photo.shape[1] / photo.shape[0])
+
+
+def _prominence(product: Detection) -> float:
+    off_centre = np.linalg.norm((product.box[:2] + product.box[2:]) / 2 - 0.5)
+    return float(
+        product.score**2 * np.prod(product.box[2:] - product.box[:2]) ** 0.5 * (1 - off_centre)
+    )
+
+
+def _is_crop(detector: Detector, photo: Image) -> bool:
+    """In a tight crop the detector finds the pictures on the pack; with a margin, the pack."""
+    down, across = (round(MARGIN * side) for side in photo.shape[:2])
+    rim = np.concatenate([photo[[0, 0, -1, -1], [0, -1, 0, -1]]])
+    ground = np.median(rim, axis=0).tolist()
+    framed = cv2.copyMakeBorder(
+        photo, down, down, across, across, cv2.BORDER_CONSTANT, None, ground
+    )
+    return any(
+        np.prod(one.box[2:] - one.box[:2]) * (1 + 2 * MARGIN) ** 2 > WHOLE_SHARE
+        for one in detector.detect(framed)
+        if one.label == "product"
+    )

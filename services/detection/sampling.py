@@ -1,0 +1,56 @@
+"""Which frames to look at: every sixth, and those between wherever something is going on.
+
+The choice depends only on the frames' content, so the order in which they came does not matter.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from services.detection.geometry import overlap
+from services.detection.looks import FIRM_SCORE, Look
+
+STRIDE = 6  # any six frames in a row hold one of these
+HAND_STRIDE = 3  # a product may show well in only half of its frames, but its hand warns of it
+LONGEST_UNSEEN_MS = 260  # what six frames are at 25 fps; slower cameras are looked at more often
+STILL_OVERLAP = 0.75
+
+
+def wanted(seqs: Sequence[int], looks: Mapping[int, Look]) -> set[int]:
+    """The frames of a run to look at next, given the looks so far. Ask until it is empty."""
+    anchors = sorted({*range(0, len(seqs), STRIDE), len(seqs) - 1}) if seqs else []
+    unseen = {seqs[index] for index in anchors} - looks.keys()
+    if unseen:
+        return unseen
+    return {seq for a, b in pairwise(anchors) for seq in _between(seqs[a : b + 1], looks)}
+
+
+def whole_runs(arrived: Sequence[int]) -> list[range]:
+    """The runs from one sixth frame to the next that these frames belong to."""
+    starts = {max(seq - back, 0) // STRIDE * STRIDE for seq in arrived for back in (0, 1)}
+    return [range(start, start + STRIDE + 1) for start in sorted(starts)]
+
+
+def _between(run: Sequence[int], looks: Mapping[int, Look]) -> Iterator[int]:
+    if len(run) > 2 and _eventful(looks[run[0]], looks[run[-1]]):
+        half = len(run) // 2
+        if run[half] not in looks:
+            yield run[half]
+        else:
+            yield from _between(run[: half + 1], looks)
+            yield from _between(run[half:], looks)
+
+
+def _eventful(first: Look, last: Look) -> bool:
+    if first.state != last.state or last.t_ms - first.t_ms > LONGEST_UNSEEN_MS:
+        return True
+    if last.seq - first.seq > HAND_STRIDE and (first.hands or last.hands):
+        return True
+    return _moved(first, last) or _moved(last, first)
+
+
+def _moved(before: Look, after: Look) -> bool:
+    return any(
+        all(overlap(product.box, other.box) < STILL_OVERLAP for other in after.products)
+        for product in before.products
+        if product.score >= FIRM_SCORE
+    )

@@ -1,0 +1,21 @@
+"""From everything that one video camera was seen to show, to its passages and doubts."""
+
+from collections.abc import Sequence
+
+from services.detection.crossings import Passage, judge
+from services.detection.geometry import Region
+from services.detection.linking import link
+from services.detection.looks import Look
+from services.detection.shelf_check import check_shelf
+from shared.contract import Camera, Reason
+
+
+def track_video(
+    looks: Sequence[Look], camera: Camera, name: str
+) -> tuple[list[Passage], list[Reason]]:
+    clear = [look for look in looks if look.state == "clear"]
+    if not clear:
+        return [], []
+    shelf, paths = Region(camera.shelf, clear[0].aspect), link(clear)
+    passages, reasons = judge(paths, shelf, clear[0].t_ms, clear[-1].t_ms, name)
+    return passages, reasons + check_shelf(paths, passages, clear, shelf, name)

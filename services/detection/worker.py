@@ -1,0 +1,164 @@
+"""Detection on the streams: looks at frames as they come, and links them when the footage ends."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from prometheus_client import Counter
+
+from services.detection import sampling
+from services.detection.crossings import Passage
+from services.detection.detector import LONGEST_SIDE, Detector
+from services.detection.health import missing_frames, video_faults
+from services.detection.looks import Look, look_at
+from services.detection.outlines import main_product
+from services.detection.stills import between_photos, on_tray
+from services.detection.tracking import track_video
+from services.detection.views import as_track
+from shared.arrays import Image
+from shared.context import Context
+from shared.contract import Camera, Kind, Reason, ReasonCode
+from shared.errors import InputError
+from shared.footage import Progress
+from shared.images import decode
+from shared.messages import (
+    Findings,
+    Footage,
+    FootageEnded,
+    Frame,
+    FramesStored,
+    LocateRequest,
+    Track,
+)
+from shared.streams import TRACKED
+
+FRAMES_LOOKED_AT = Counter("cabinet_frames_looked_at", "Frames that detection decoded")
+
+
+def is_video(camera: Camera, kind: Kind) -> bool:
+    return camera.mode == "video" and kind != "tray"
+
+
+class DetectionWorker:
+    def __init__(self, context: Context, detector: Detector) -> None:
+        self._bus, self._files, self._detector = context.bus, context.files, detector
+
+    def handle(self, message: Footage) -> None:
+        if isinstance(message, FramesStored):
+            self._look_ahead(message)
+        else:
+            self._bus.publish(TRACKED, self._conclude(message))
+
+    def give_up(self, message: Footage, cause: str) -> None:
+        # Frames that failed on arrival are tried again when the footage ends, and reported then.
+        if isinstance(message, FootageEnded):
+            nothing = Findings(
+                visit_id=message.visit_id, skus=message.skus, complete=False, answers={}
+            )
+            self._bus.publish(TRACKED, nothing.failed("detection", cause))
+
+    def locate(self, request: LocateRequest) -> None:
+        try:
+            photo = decode(self._files.read(request.blob), longest_side=LONGEST_SIDE)
+        except FileNotFoundError:  # whoever asked has stopped waiting and removed it
+            return
+        self._bus.reply(request, main_product(self._detector, photo).model_dump_json())
+
+    def _look_ahead(self, message: FramesStored) -> None:
+        """Looks at each run of frames that this upload has made whole."""
+        if not is_video(message.camera, message.kind):
+            return
+        progress = Progress(self._bus, message.visit_id)
+        runs = sampling.whole_runs(message.seqs)
+        frames = progress.frames(message.name, sorted({seq for run in runs for seq in run}))
+        whole = [run for run in runs if all(seq in frames for seq in run)]
+        if whole:
+            looks = _parsed(progress.looks(message.name, list(frames)))
+            self._sample(progress, message.name, message.camera, whole, frames, looks)
+
+    def _sample(
+        self,
+        progress: Progress,
+        name: str,
+        camera: Camera,
+        runs: Iterable[Sequence[int]],
+        frames: Mapping[int, Frame],
+        looks: dict[int, Look],
+    ) -> None:
+        """Adds to `looks` until no run wants more."""
+        for run in runs:
+            while seqs := sampling.wanted(run, looks):
+                fresh = {seq: self._look(frames[seq], camera) for seq in seqs}
+                progress.record_looks(
+                    name, {s: look.model_dump_json() for s, look in fresh.items()}
+                )
+                looks |= fresh
+
+    def _picture(self, frame: Frame) -> Image:
+        return decode(self._files.read_frame(frame), longest_side=LONGEST_SIDE)
+
+    def _look(self, frame: Frame, camera: Camera) -> Look:
+        FRAMES_LOOKED_AT.inc()
+        try:
+            image = self._picture(frame)
+        except (InputError, FileNotFoundError):
+            return Look(seq=frame.seq, t_ms=frame.t_ms, state="unreadable")
+        return look_at(self._detector, frame, image, camera)
+
+    def _conclude(self, ended: FootageEnded) -> Findings:
+        progress = Progress(self._bus, ended.visit_id)
+        if sealed := progress.sealed():
+            return sealed
+        tracks, reasons, complete = list[Track](), list[Reason](), ended.counts is not None
+        if ended.counts is None:
+            message = "the firmware never closed the visit, so its footage may not be whole"
+            reasons.append(Reason(code=ReasonCode.NOT_CLOSED, message=message))
+        for name, camera in ended.cameras.items():
+            frames, count = progress.frames(name), (ended.counts or {}).get(name)
+            looks = self._all_looks(progress, name, camera, ended.kind, frames)
+            reasons += missing_frames(name, count, frames, looks)
+            complete = complete and bool(frames) and frames.keys() == set(range(count or 0))
+            if frames:
+                passages, doubts = self._read(name, camera, ended.kind, frames, looks)
+                tracks += [as_track(passage, name, frames) for passage in passages]
+                reasons += doubts
+        findings = Findings(
+            visit_id=ended.visit_id,
+            skus=ended.skus,
+            complete=complete,
+            answers={"detection": "ok"},
+            reasons=reasons,
+            tracks=tracks,
+        )
+        return progress.seal(findings) if complete else findings
+
+    def _all_looks(
+        self, progress: Progress, name: str, camera: Camera, kind: Kind, frames: Mapping[int, Frame]
+    ) -> list[Look]:
+        seqs = list(frames)
+        if not is_video(camera, kind):
+            return [self._look(frames[seq], camera) for seq in sorted({*seqs[:1], *seqs[-1:]})]
+        looks = _parsed(progress.looks(name))
+        self._sample(progress, name, camera, [seqs], frames, looks)
+        return [looks[seq] for seq in seqs if seq in looks]
+
+    def _read(
+        self, name: str, camera: Camera, kind: Kind, frames: Mapping[int, Frame], looks: list[Look]
+    ) -> tuple[list[Passage], list[Reason]]:
+        if is_video(camera, kind):
+            passages, reasons = track_video(looks, camera, name)
+            return passages, video_faults(name, list(frames.values()), looks) + reasons
+        needed = looks[-1:] if kind == "tray" else looks
+        if any(look.state != "clear" for look in needed):
+            message = f'camera "{name}" sent a photo that is dark, covered or unreadable'
+            return [], [Reason(code=ReasonCode.CAMERA_BLINDED, message=message)]
+        if kind == "tray":
+            return on_tray(looks[-1], camera, name)
+        if len(looks) < 2:
+            message = f'camera "{name}" sent one photo; it must send one before and one after'
+            return [], [Reason(code=ReasonCode.FRAMES_MISSING, message=message)]
+        before, after = looks
+        photos = self._picture(frames[before.seq]), self._picture(frames[after.seq])
+        return between_photos((before, after), photos, camera, name)
+
+
+def _parsed(entries: Mapping[int, bytes]) -> dict[int, Look]:
+    return {seq: Look.model_validate_json(entry) for seq, entry in entries.items()}

@@ -1,0 +1,126 @@
+"""From boxes to crossings, with no pixels."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from services.detection.looks import Look, Thing
+from services.detection.sampling import wanted, whole_runs
+from services.detection.tracking import track_video
+from shared.contract import Camera
+
+IN_VIEW = Camera(shelf=[(0, 0.5), (1, 0.5), (1, 1), (0, 1)])
+OUT_OF_VIEW = Camera(shelf=[(-1, 1), (2, 1), (2, 2), (-1, 2)])
+
+
+def thing(label, x, y, score):
+    return Thing(
+        label=label, score=score, box=tuple(np.clip((x - 0.08, y - 0.1, x + 0.08, y + 0.1), 0, 1))
+    )
+
+
+def mover(start, ys, x=0.5, hand=True, score=0.95, unseen=()):
+    """A product at each of those heights, one a frame."""
+    return {
+        seq: [thing("product", x, y, score), *([thing("hand", x, y - 0.08, 0.9)] if hand else [])]
+        for seq, y in enumerate(ys, start)
+        if seq not in unseen
+    }
+
+
+def film(*movers, length=100):
+    return [
+        Look(
+            seq=seq, t_ms=seq * 40, things=[one for moving in movers for one in moving.get(seq, [])]
+        )
+        for seq in range(length)
+    ]
+
+
+def outcome(looks, camera):
+    passages, reasons = track_video(looks, camera, "top")
+    crossings = sorted((c for passage in passages for c in passage.crossings), key=lambda c: c.t_ms)
+    suspicions = [passage.suspicion for passage in passages if passage.suspicion]
+    return (
+        [crossing.type for crossing in crossings] + suspicions + [reason.code for reason in reasons]
+    )
+
+
+OUT, IN = np.linspace(0.95, 0.1, 12), np.linspace(0.1, 0.95, 12)
+STANDING = mover(0, [0.8] * 20, hand=False)
+
+CASES = {
+    "a take": ([mover(10, OUT)], IN_VIEW, ["take"]),
+    "a return": ([mover(10, IN)], IN_VIEW, ["return"]),
+    "a take from a shelf out of view": ([mover(10, OUT)], OUT_OF_VIEW, ["take"]),
+    "a return to a shelf out of view": ([mover(10, IN)], OUT_OF_VIEW, ["return"]),
+    "a six-frame grab": ([mover(10, np.linspace(0.95, 0.1, 6))], OUT_OF_VIEW, ["take"]),
+    "out and back": ([mover(10, [*OUT, *IN])], IN_VIEW, ["take", "return"]),
+    "both hands": ([mover(10, OUT, 0.2), mover(11, OUT, 0.8)], IN_VIEW, ["take", "take"]),
+    "two in one hand": ([mover(10, OUT, 0.43), mover(10, OUT, 0.57)], IN_VIEW, ["take", "take"]),
+    "one after another": ([mover(10, OUT), mover(45, OUT)], OUT_OF_VIEW, ["take", "take"]),
+    "hidden at the edge": ([mover(10, OUT, unseen=range(14, 19))], IN_VIEW, ["take"]),
+    "lost while heading out": ([STANDING, mover(20, np.linspace(0.8, 0.55, 5))], IN_VIEW, ["take"]),
+    "one product boxed twice": ([mover(10, OUT), mover(10, OUT, 0.51)], IN_VIEW, ["take"]),
+    "trembling on the edge": (
+        [mover(0, 0.5 + 0.01 * (-1) ** np.arange(100), hand=False)],
+        IN_VIEW,
+        [],
+    ),
+    "stock hidden by an arm": (
+        [mover(0, [0.8] * 100, hand=False, unseen=range(20, 70))],
+        IN_VIEW,
+        [],
+    ),
+    "a reflection in the door": ([mover(10, OUT, hand=False, score=0.6)], IN_VIEW, []),
+    "a clear product with no hand": ([mover(10, OUT, hand=False)], IN_VIEW, ["faint"]),
+    "something faint in a hand": ([mover(10, OUT, score=0.55)], IN_VIEW, ["unclear_movement"]),
+    "the shopper's own bottle": ([mover(10, np.linspace(0.1, 0.2, 30))], OUT_OF_VIEW, ["held"]),
+    "gone from under a hand": ([STANDING, mover(20, [0.8] * 9)], IN_VIEW, ["unexplained_change"]),
+    "moved along the shelf": (
+        [STANDING, mover(20, [0.8] * 9), mover(60, [0.8] * 40, 0.1)],
+        IN_VIEW,
+        [],
+    ),
+}
+
+
+@pytest.mark.parametrize(("movers", "camera", "expected"), CASES.values(), ids=CASES)
+def test_movements_are_read_rightly(movers, camera, expected):
+    assert outcome(film(*movers), camera) == expected
+
+
+def test_a_swap_inside_the_shelf_is_two_products():
+    passages, _ = track_video(film(mover(10, [*IN, *OUT])), IN_VIEW, "top")
+    assert sorted([c.type for c in passage.crossings] for passage in passages) == [
+        ["return"],
+        ["take"],
+    ]
+
+
+def sample(looks, runs):
+    seen = {}
+    for run in runs:
+        while seqs := wanted(run, seen):
+            seen |= {seq: looks[seq] for seq in seqs}
+    return seen
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.integers(0, 60), st.integers(0, 20), st.randoms())
+def test_a_product_in_view_for_six_frames_is_seen_in_all_six_in_any_order(start, after, random):
+    looks = film(mover(start, np.linspace(0.9, 0.1, 6), hand=False), length=start + 6 + after)
+    everything = range(len(looks))
+    early = [run for run in whole_runs(everything) if run[-1] < len(looks)]
+    random.shuffle(early)
+
+    seen = sample(looks, [everything])
+
+    assert seen.keys() >= set(range(start, start + 6))
+    assert sample(looks, [*early, everything]).keys() == seen.keys()
+
+
+def test_a_still_shelf_costs_one_look_in_six():
+    looks = film(mover(0, [0.8] * 97, hand=False), length=97)
+    assert sorted(sample(looks, [range(97)])) == list(range(0, 97, 6))
