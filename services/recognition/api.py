@@ -1,0 +1,84 @@
+"""Enrolment, and the recogniser by itself, over REST."""
+
+from datetime import datetime
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from services.recognition.embedder import Embedder
+from services.recognition.enrolment import KEPT_SIDE, Enrolment
+from shared.auth import OPERATOR_ONLY
+from shared.contract import Identifier, Sku, Value
+from shared.crops import crop, natural_size
+from shared.images import decode, encode_jpeg
+from shared.messages import Identity
+from shared.uploads import Upload, documented_body, read_parts, read_picture
+
+
+class Photo(Value):
+    id: str
+    added_at: datetime
+
+
+class Enrolled(Value):
+    sku: str
+    photos: list[Photo]
+    warnings: list[str] = []
+
+
+class Recognised(Identity):
+    occlusion: float
+
+
+def routes(embedder: Embedder, enrolment: Enrolment) -> APIRouter:
+    router = APIRouter(prefix="/v1", dependencies=[OPERATOR_ONLY])
+
+    @router.get("/gallery/{sku}", tags=["gallery"])
+    def list_photos(sku: Sku) -> Enrolled:
+        rows = enrolment.photos(sku)
+        return Enrolled(
+            sku=sku, photos=[Photo.model_validate(row, from_attributes=True) for row in rows]
+        )
+
+    def enrol(sku: str, uploads: list[Upload]) -> Enrolled:
+        enrolment.add(sku, uploads)
+        warnings = [
+            f'"{sku}" looks much like "{other}"; expect reviews where a cabinet stocks both'
+            for other in enrolment.gallery().look_alikes(sku)
+        ]
+        return list_photos(sku).model_copy(update={"warnings": warnings})
+
+    @router.post("/gallery/{sku}", tags=["gallery"], openapi_extra=documented_body(parts="photos"))
+    async def add_photos(sku: Sku, request: Request) -> Enrolled:
+        """Ordinary photos or crops of one product. It is recognised from then on."""
+        return await run_in_threadpool(enrol, sku, await read_parts(request, "photos"))
+
+    @router.get("/gallery/{sku}/{photo_id}", tags=["gallery"], response_class=Response)
+    def get_photo(sku: Sku, photo_id: Identifier) -> Response:
+        """The part of the photo that was taken to be the product, as a JPEG."""
+        image, outline = enrolment.photo(sku, photo_id)
+        product = crop(image, outline.corners, natural_size(image, outline.corners))
+        return Response(encode_jpeg(product), media_type="image/jpeg")
+
+    @router.delete("/gallery/{sku}/{photo_id}", tags=["gallery"], status_code=204)
+    def remove_photo(sku: Sku, photo_id: Identifier) -> None:
+        enrolment.remove(sku, photo_id)
+
+    @router.delete("/gallery/{sku}", tags=["gallery"], status_code=204)
+    def remove_photos(sku: Sku) -> None:
+        enrolment.remove(sku)
+
+    def recognise(data: bytes) -> Recognised:
+        image = decode(data, longest_side=KEPT_SIDE)
+        outline = enrolment.locate(image)
+        identity = enrolment.gallery().identify(embedder.embed([crop(image, outline.corners)]))
+        return Recognised(**dict(identity), occlusion=outline.occlusion)
+
+    @router.post(
+        "/recognize", tags=["models"], openapi_extra=documented_body("image/jpeg", "image/png")
+    )
+    async def recognize(request: Request) -> Recognised:
+        """Which enrolled SKU a photo or crop of one product shows; null if none."""
+        return await run_in_threadpool(recognise, await read_picture(request))
+
+    return router

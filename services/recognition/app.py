@@ -1,0 +1,20 @@
+"""Recognition: keeps the gallery of enrolled photos, and says which SKU each track is."""
+
+from services.recognition.api import routes
+from services.recognition.embedder import SHIPPED_MODEL, Embedder
+from services.recognition.enrolment import Enrolment
+from services.recognition.worker import RecognitionWorker
+from shared.context import Context, Service, every
+from shared.streams import TRACKED
+
+REFRESH_SECONDS = 5  # so that a visit seldom has to wait for the gallery to be rebuilt
+
+
+def build(context: Context) -> Service:
+    embedder = Embedder(context.load_model("recognition", SHIPPED_MODEL))
+    enrolment = Enrolment(context, embedder)
+    worker = RecognitionWorker(context, embedder, enrolment)
+    consumers = context.consumers(TRACKED, worker.handle, worker.give_up)
+    return Service(
+        routes(embedder, enrolment), [*consumers, every(REFRESH_SECONDS, enrolment.gallery)]
+    )

@@ -1,0 +1,163 @@
+"""The enrolled photos, and the gallery that each replica builds from them."""
+
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from threading import Lock
+
+import numpy as np
+from sqlalchemy import delete, select
+
+from services.recognition.embedder import Embedder
+from services.recognition.gallery import Gallery, fit_modes
+from shared.arrays import Floats, Image
+from shared.context import Context
+from shared.crops import crop
+from shared.database import count_up, upsert
+from shared.errors import InputError, NotFoundError, TooLargeError, UnavailableError
+from shared.files import digest
+from shared.images import decode, encode_jpeg, shrink
+from shared.messages import LocateRequest, Outline
+from shared.streams import PHOTOS
+from shared.tables import CounterRow, EmbeddingRow, PhotoRow
+from shared.uploads import Upload
+
+KEPT_SIDE = 1280  # pixels kept of a photo; encoding it afresh also drops its location data
+SMALLEST_SIDE = 16
+LEAST_DETAIL = 2.0  # grey levels of deviation; a lens cap or an empty canvas has less
+MAX_PHOTOS_A_CALL = 200
+LOCATE_SECONDS = 20
+VERSION = "gallery"  # the counter that tells replicas of a change
+
+
+def photo_file(photo_id: str) -> str:
+    return f"gallery/{photo_id[:2]}/{photo_id}.jpg"
+
+
+class Enrolment:
+    def __init__(self, context: Context, embedder: Embedder) -> None:
+        self._bus, self._database, self._files = context.bus, context.database, context.files
+        self._embedder = embedder
+        self._lock, self._version = Lock(), -1
+        self._photos: dict[str, frozenset[str]] = {}
+        self._modes: dict[str, Floats] = {}
+        self._gallery = Gallery({}, self._embedder.calibration)
+
+    def locate(self, image: Image) -> Outline:
+        """Asks detection where the product is."""
+        name = uuid.uuid4().hex
+        request = LocateRequest(visit_id=name, blob=f"questions/{name}.jpg")
+        self._files.write(request.blob, encode_jpeg(shrink(image, KEPT_SIDE // 2), 95))
+        try:
+            self._bus.publish(PHOTOS, request)
+            answer = self._bus.await_reply(request, LOCATE_SECONDS)
+        finally:
+            self._files.remove(request.blob)
+        if answer is None:
+            raise UnavailableError("the detection service is not answering")
+        return Outline.model_validate_json(answer)
+
+    def add(self, sku: str, uploads: Sequence[Upload]) -> list[str]:
+        """Enrols all of the photos or none, and returns their ids."""
+        if len(uploads) > MAX_PHOTOS_A_CALL:
+            raise TooLargeError(
+                f"{len(uploads)} photos came; send {MAX_PHOTOS_A_CALL} at most a call"
+            )
+        kept = {digest(sku.encode() + b"/" + upload.data): _usable(upload) for upload in uploads}
+        rows, vectors = [], {}
+        for photo_id, jpeg in kept.items():
+            image = decode(jpeg)
+            outline = self.locate(image)
+            vectors[photo_id] = self._embedder.embed_enrolled(crop(image, outline.corners))
+            self._files.write(photo_file(photo_id), jpeg, durable=True)
+            row = {"id": photo_id, "sku": sku, "outline": outline.model_dump(mode="json")}
+            rows.append(row | {"added_at": time.time()})
+        with self._database.write() as session:
+            session.execute(upsert(session, PhotoRow).values(rows).on_conflict_do_nothing())
+            for photo_id, embedded in vectors.items():
+                row = self._embedding_row(photo_id, embedded)
+                session.execute(upsert(session, EmbeddingRow).values(row).on_conflict_do_nothing())
+            count_up(session, VERSION)
+        return list(kept)
+
+    def photos(self, sku: str) -> list[PhotoRow]:
+        with self._database.read() as session:
+            query = select(PhotoRow).where(PhotoRow.sku == sku)
+            return list(session.scalars(query.order_by(PhotoRow.added_at, PhotoRow.id)))
+
+    def photo(self, sku: str, photo_id: str) -> tuple[Image, Outline]:
+        with self._database.read() as session:
+            row = session.get(PhotoRow, photo_id)
+        if row is None or row.sku != sku:
+            raise NotFoundError(f'"{sku}" has no photo "{photo_id}"')
+        return decode(self._files.read(photo_file(photo_id))), Outline.model_validate(row.outline)
+
+    def remove(self, sku: str, photo_id: str | None = None) -> None:
+        """One photo, or all of the SKU's."""
+        query = delete(PhotoRow).where(PhotoRow.sku == sku)
+        query = query.where(PhotoRow.id == photo_id) if photo_id else query
+        with self._database.write() as session:
+            removed = session.scalars(query.returning(PhotoRow.id)).all()
+            count_up(session, VERSION)
+        for name in removed:
+            self._files.remove(photo_file(name))
+
+    def gallery(self) -> Gallery:
+        """As of the last change that any replica committed."""
+        with self._lock:
+            with self._database.read() as session:
+                version = session.scalar(select(CounterRow.value).filter_by(name=VERSION)) or 0
+                if version == self._version:
+                    return self._gallery
+                photos = defaultdict[str, set[str]](set)
+                for sku, photo_id in session.execute(select(PhotoRow.sku, PhotoRow.id)):
+                    photos[sku].add(photo_id)
+            self._modes = {
+                sku: self._modes[sku] if self._photos.get(sku) == ids else self._fit(sku)
+                for sku, ids in sorted(photos.items())
+            }
+            self._photos = {sku: frozenset(ids) for sku, ids in photos.items()}
+            self._gallery, self._version = Gallery(self._modes, self._embedder.calibration), version
+            return self._gallery
+
+    def _fit(self, sku: str) -> Floats:
+        ours = (EmbeddingRow.photo_id == PhotoRow.id) & (
+            EmbeddingRow.model == self._embedder.model.hash
+        )
+        query = select(PhotoRow.id, EmbeddingRow.vectors).outerjoin(EmbeddingRow, ours)
+        with self._database.read() as session:
+            rows = session.execute(query.where(PhotoRow.sku == sku).order_by(PhotoRow.id)).all()
+        stored = b"".join(vectors or self._embed_again(sku, photo_id) for photo_id, vectors in rows)
+        vectors = np.frombuffer(stored, "<f2").astype(np.float32)
+        return fit_modes(vectors.reshape(-1, self._embedder.dimensions))
+
+    def _embed_again(self, sku: str, photo_id: str) -> bytes:
+        """For a photo that was enrolled under another model."""
+        image, outline = self.photo(sku, photo_id)
+        vectors = self._embedder.embed_enrolled(crop(image, outline.corners))
+        with self._database.write() as session:
+            row = self._embedding_row(photo_id, vectors)
+            session.execute(upsert(session, EmbeddingRow).values(row).on_conflict_do_nothing())
+        return _packed(vectors)
+
+    def _embedding_row(self, photo_id: str, vectors: Floats) -> dict[str, object]:
+        return {
+            "photo_id": photo_id,
+            "model": self._embedder.model.hash,
+            "vectors": _packed(vectors),
+        }
+
+
+def _packed(vectors: Floats) -> bytes:
+    return vectors.astype("<f2").tobytes()
+
+
+def _usable(upload: Upload) -> bytes:
+    name = f'the photo "{upload.name}"'
+    image = shrink(decode(upload.data, name, KEPT_SIDE), KEPT_SIDE)
+    if min(image.shape[:2]) < SMALLEST_SIDE:
+        raise InputError(f"{name} is under {SMALLEST_SIDE} pixels on a side")
+    if shrink(image, 128).std(axis=(0, 1)).max() < LEAST_DETAIL:
+        raise InputError(f"{name} is blank")
+    return encode_jpeg(image, 95)

@@ -1,0 +1,82 @@
+"""Each SKU as a mixture of von Mises-Fisher modes on the sphere, and the choice between SKUs."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from shared.arrays import Floats
+from shared.messages import Candidate, Identity
+
+MAX_MODES = 12  # a pack's sides, old and new packaging, near and far
+SAME_MODE_COSINE = 0.85  # views closer than this are one side of the pack
+MOST_CANDIDATES = 5
+# A cabinet's own range is taken to be this much likelier than the rest of the catalogue.
+STOCKED_ODDS = 20.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Fitted on products that the model never trained on, as an operator's will be."""
+
+    concentration: float  # kappa, shared by all modes: five photos cannot estimate their own
+    unknown_cosine: float  # a match this close is as likely to be something never enrolled
+
+
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
+
+
+def fit_modes(vectors: Floats) -> Floats:
+    """Mean directions by spherical k-means, each seed the view farthest from the seeds so far."""
+    modes = vectors[[np.argmax(vectors @ vectors.mean(axis=0))]]
+    while len(modes) < MAX_MODES:
+        nearest = (vectors @ modes.T).max(axis=1)
+        if nearest.min() > SAME_MODE_COSINE:
+            break
+        modes = np.vstack([modes, vectors[nearest.argmin()]])
+    for _ in range(5):
+        owner = (vectors @ modes.T).argmax(axis=1)
+        modes = unit(np.array([vectors[owner == mode].sum(axis=0) for mode in np.unique(owner)]))
+    return modes
+
+
+class Gallery:
+    def __init__(self, modes: Mapping[str, Floats], calibration: Calibration) -> None:
+        self.skus, self._calibration = list(modes), calibration
+        self._modes = np.concatenate(list(modes.values())) if modes else np.empty((0, 0))
+        self._starts = np.cumsum([0, *map(len, modes.values())])[:-1]
+
+    def cosines(self, views: Floats) -> Floats:
+        """(views, SKUs): how close each view is to each SKU's nearest mode."""
+        return np.maximum.reduceat(views @ self._modes.T, self._starts, axis=1)
+
+    def look_alikes(self, sku: str) -> list[str]:
+        """The other SKUs that a perfect view of this one would not clearly rule out."""
+        if sku not in self.skus:
+            return []
+        own = np.split(self._modes, self._starts[1:])[self.skus.index(sku)]
+        closest = self.cosines(own).max(axis=0)
+        order = np.argsort(-closest)[: MOST_CANDIDATES + 1]
+        return [
+            self.skus[n] for n in order if closest[n] > SAME_MODE_COSINE and self.skus[n] != sku
+        ]
+
+    def identify(self, views: Floats, stocked: Collection[str] | None = None) -> Identity:
+        """Which SKU the (views, dimensions) of one product show.
+
+        Views of one track share their errors, so their evidence is averaged and not added.
+        """
+        if not self.skus:
+            return Identity(sku=None, confidence=0, candidates=[])
+        calibration = self._calibration
+        logits = calibration.concentration * self.cosines(views).mean(axis=0)
+        if stocked is not None:
+            logits -= np.log(STOCKED_ODDS) * np.array([sku not in stocked for sku in self.skus])
+        unknown = calibration.concentration * calibration.unknown_cosine
+        chances = softmax(np.append(logits, unknown))
+        order = np.argsort(-logits)[:MOST_CANDIDATES]
+        best = [Candidate(sku=self.skus[n], score=round(float(chances[n]), 4)) for n in order]
+        sku = best[0].sku if logits[order[0]] > unknown else None
+        return Identity(sku=sku, confidence=best[0].score, candidates=best)
