@@ -1,0 +1,3 @@
+from cabinet.main import run
+
+run()

@@ -1,0 +1,77 @@
+"""Finds the products in a recognition data set. Only here do the two services' models meet."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from services.detection.detector import LONGEST_SIDE, Detector
+from services.detection.labels import PRODUCT, read_labelled
+from services.detection.outlines import main_product
+from shared.arrays import Floats, Image, Mask
+from shared.crops import Specimen, enclosing_corners
+from shared.errors import InputError
+from shared.images import image_files, read_image, shrink
+from shared.progress import progress
+
+SMALLEST_SIDE = 32  # pixels; a smaller outline shows no print
+MOST_A_PHOTO = 4  # of one class: a shelf of fifty alike would swamp it
+KEPT_SIDE = 384  # pixels kept of a product and its surroundings
+
+
+def read_specimens(source: Path, split: str, detector: Detector) -> list[Specimen]:
+    """From a folder for each product, or from labelled outlines. Sorted by name."""
+    labelled = source.is_file() or (source / "data.yaml").is_file()
+    folder = source / split if (source / split).is_dir() else source
+    found = _outlined(source, split) if labelled else _photographed(folder, detector)
+    specimens = sorted(found, key=lambda specimen: specimen.name)
+    if not specimens:
+        raise InputError(f"{source}: no photos; give a folder that holds a folder for each product")
+    return specimens
+
+
+def read_enrolled_and_shown(
+    source: Path, split: str, detector: Detector
+) -> tuple[list[Specimen], list[Specimen]]:
+    """The train part and the named part, which must be different photos."""
+    root = source
+    if not (source / "train").is_dir() and (source.parent / "train").is_dir():
+        root, split = source.parent, source.name
+    has_parts = (root / "train").is_dir() and (root / split).is_dir()
+    if split == "train" or not (has_parts or (root / "data.yaml").is_file()):
+        raise InputError(f'{source} must hold "train", to enrol from, and another part "{split}"')
+    return read_specimens(root, "train", detector), read_specimens(root, split, detector)
+
+
+def _photographed(folder: Path, detector: Detector) -> Iterator[Specimen]:
+    for path in progress(image_files(folder), "Finding products"):
+        if path.parent == folder:
+            raise InputError(f"{path} must be in a folder named for its product")
+        image = read_image(path, 2 * LONGEST_SIDE)
+        corners = np.array(main_product(detector, image).corners) * image.shape[1::-1]
+        yield _specimen(path.parent.name, image, corners, None)
+
+
+def _outlined(source: Path, split: str) -> Iterator[Specimen]:
+    for labelled in progress(read_labelled(source, split), "Cutting out products"):
+        image = read_image(labelled.path)
+        products = [one for one in labelled.instances if one.kind == PRODUCT and not one.ignore]
+        products.sort(key=lambda one: -np.prod(one.box[2:] - one.box[:2]))
+        for index, one in enumerate(products):
+            alike = sum(other.name == one.name for other in products[:index])
+            if alike < MOST_A_PHOTO and min(one.box[2:] - one.box[:2]) >= SMALLEST_SIDE:
+                mask = one.mask(labelled.width, labelled.height) if one.outlined else None
+                yield _specimen(
+                    one.name, image, enclosing_corners(np.concatenate(one.polygons)), mask
+                )
+
+
+def _specimen(name: str, image: Image, corners: Floats, mask: Mask | None) -> Specimen:
+    margin = 0.15 * np.ptp(corners, axis=0)
+    x1, y1 = np.maximum(corners.min(axis=0) - margin, 0).astype(int)
+    x2, y2 = np.ceil(corners.max(axis=0) + margin).astype(int)
+    window = image[y1:y2, x1:x2]
+    kept = shrink(window, KEPT_SIDE).copy()
+    mask = None if mask is None else cv2.resize(mask[y1:y2, x1:x2], kept.shape[1::-1])
+    return Specimen(name, kept, (corners - (x1, y1)) / window.shape[1::-1], mask)

@@ -1,0 +1,76 @@
+"""Real hands and real bottles, posted as JPEG frames. No model has trained on this video."""
+
+import json
+import random
+from collections import Counter
+from decimal import Decimal
+
+import av
+import numpy as np
+import pytest
+from helpers import basket
+
+from cabinet.child import running_system
+from shared.images import encode_jpeg, image_files
+from shared.video import Picture
+
+PRICE = Decimal("1.50")
+WAYS = ["as filmed", "mirrored", "backwards", "15 fps", "shuffled", "cropped and turned"]
+CROPPED_ROWS = 190  # of 360: the lower two thirds of the standing bottles are then out of view
+
+
+@pytest.fixture(scope="module")
+def recording(data):
+    folder = data("bottles-video")
+    with av.open(folder / "bottles.mp4") as video:
+        frames = [frame.to_ndarray(format="bgr24") for frame in video.decode(video=0)]
+        fps = float(video.streams.video[0].average_rate)
+    return frames, fps, json.loads((folder / "visits.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def stocked(tmp_path_factory, data, recording):
+    frames, _, labels = recording
+    others = sorted(data("cartons/train").iterdir())[::3][:10]
+    with running_system(tmp_path_factory.mktemp("bottles")) as system:
+        client = system.client
+        setup = frames[slice(*labels["setup_frames"], 30)]
+        client.put_product("water", "Water", str(PRICE), "EUR")
+        client.enrol("water", [("setup.jpg", encode_jpeg(frame)) for frame in setup])
+        for folder in others:
+            client.put_product(folder.name, folder.name, "2.10", "EUR")
+            photos = image_files(folder)[:5]
+            client.enrol(folder.name, [(photo.name, photo.read_bytes()) for photo in photos])
+        yield client, ["water", *(folder.name for folder in others)]
+
+
+@pytest.mark.parametrize("number", range(8))
+@pytest.mark.parametrize("way", WAYS)
+def test_a_real_visit_settles_with_the_right_bill(stocked, recording, way, number):
+    (client, skus), (frames, fps, labels) = stocked, recording
+    visit, shelf = labels["visits"][number], labels["camera"]["shelf"]
+    frames, taken, returned = frames[slice(*visit["frames"])], visit["taken"], visit["returned"]
+    if way == "mirrored":
+        frames, shelf = [frame[:, ::-1] for frame in frames], [[1 - x, y] for x, y in shelf]
+    elif way == "backwards":
+        frames, taken, returned = frames[::-1], returned, taken
+    elif way == "15 fps":
+        frames, fps = frames[::2], fps / 2
+    elif way == "cropped and turned":
+        frames = [np.rot90(frame[:CROPPED_ROWS]) for frame in frames]
+        shelf = [[y * 360 / CROPPED_ROWS, 1 - x] for x, y in shelf]
+    pictures = [Picture(n, round(n * 1000 / fps), encode_jpeg(f)) for n, f in enumerate(frames)]
+    if way == "shuffled":
+        pictures += pictures[::5]
+        random.Random(number).shuffle(pictures)
+    client.put_cabinet("bottles", skus, {"top": {"shelf": shelf}})
+
+    order = client.play(
+        "bottles", {"top": pictures}, kind="restock" if returned > taken else "sale"
+    )
+
+    events = Counter((event["type"], event["sku"]) for event in order["events"])
+    assert (order["status"], order["reasons"]) == ("settled", [])
+    assert events == Counter({("take", "water"): taken, ("return", "water"): returned})
+    assert basket(order) == ({"water": taken - returned} if taken > returned else {})
+    assert order["total"] == str(PRICE * max(taken - returned, 0))
