@@ -71,7 +71,7 @@ def replay(
     client = Client.from_environment()
     cameras = client.call("GET", "cabinets", cabinet)["cameras"]
     name = camera or (next(iter(cameras)) if len(cameras) == 1 else None)
-    if name not in cameras:
+    if name is None or name not in cameras:
         raise InputError(f"give --camera, one of: {', '.join(cameras)}")
     if annotate and annotate.resolve() == source.resolve():
         raise InputError("--annotate would overwrite the recording; give another file")

@@ -24,6 +24,10 @@ def visit_folder(visit_id: str) -> str:
     return f"visits/{name[:2]}/{name}"
 
 
+def photo_file(photo_id: str) -> str:
+    return f"gallery/{photo_id[:2]}/{photo_id}.jpg"
+
+
 class Files:
     def __init__(self, url: str) -> None:
         self._system, self._root = url_to_fs(url, use_listings_cache=False)

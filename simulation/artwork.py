@@ -15,7 +15,7 @@ def colour(rng: Generator, saturation: float = 1) -> Floats:
     hsv = [rng.uniform(0, 180), rng.uniform(110, 255) * saturation, rng.uniform(90, 255)]
     if rng.random() < 0.25:
         hsv[1:] = rng.uniform(0, 30), rng.choice([25, 225, 245])
-    return cv2.cvtColor(np.array([[hsv]], np.uint8), cv2.COLOR_HSV2BGR)[0, 0].astype(np.float32)
+    return np.array(cv2.cvtColor(np.array([[hsv]], np.uint8), cv2.COLOR_HSV2BGR)[0, 0], np.float32)
 
 
 def word(rng: Generator) -> str:

@@ -28,8 +28,8 @@ def backdrop(rng: Generator, width: int, height: int) -> Image:
             at = start + across * pitch * repeat
             band = np.array([at - along, at + along, at + along + across, at - along + across])
             cv2.fillConvexPoly(image, band.astype(np.int32), ink, cv2.LINE_AA)
-    shade = 1 + rng.uniform(0.05, 0.3) * noise(rng, height, width, 2, 3)
-    shade += rng.choice([0, 0.02, 0.1]) * noise(rng, height, width, *rng.integers(8, 90, 2))
+    shade = 1 + rng.uniform(0.05, 0.3) * noise(rng, (height, width), 2, 3)
+    shade += rng.choice([0, 0.02, 0.1]) * noise(rng, (height, width), *rng.integers(8, 90, 2))
     return cv2.multiply(image, cv2.merge([shade] * 3), dtype=cv2.CV_8U)
 
 

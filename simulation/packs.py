@@ -39,14 +39,14 @@ def _wrapped(art: Image, across: Floats, view: Generator) -> Floats:
     turn = (np.arcsin(across) + view.normal(0, 0.45)) / 2.4 + 0.5
     columns = (turn * art.shape[1]).astype(int) % art.shape[1]
     rows = np.linspace(0, art.shape[0] - 1, len(across)).astype(int)[:, None]
-    return art[rows, columns].astype(np.float32)
+    return np.asarray(art[rows, columns], np.float32)
 
 
 def _lit(surface: Floats, alpha: Floats, across: Floats, view: Generator) -> Sprite:
     """Shades a turned shape and lays glints along it, which are opaque even on clear plastic."""
     light = view.uniform(-0.6, 0.6)
     shade = 1 - view.uniform(0.05, 0.35) * (across - light) ** 2
-    broken = noise(view, *across.shape, view.integers(3, 14), 2).clip(0, 1)
+    broken = noise(view, across.shape, int(view.integers(3, 14)), 2).clip(0, 1)
     glint = np.zeros_like(across)
     for place in view.uniform(-0.8, 0.8, view.integers(1, 4)):
         glint += np.exp(-(((across - place) / view.uniform(0.03, 0.14)) ** 2))
@@ -83,8 +83,8 @@ def _bottle(design: Generator, view: Generator, clear: bool = False) -> Sprite:
     if clear:
         # Clear plastic shows mostly at its rim, its moulded foot, and where it bends the room.
         rim = np.abs(across) ** design.uniform(4, 14) * design.uniform(0.2, 0.8)
-        bent = noise(view, *across.shape, view.integers(3, 12), view.integers(4, 12))
-        foot = noise(view, *across.shape, 40, 9).clip(0, 1) * ((y - 0.88) / 0.06).clip(0, 1)
+        bent = noise(view, across.shape, int(view.integers(3, 12)), int(view.integers(4, 12)))
+        foot = noise(view, across.shape, 40, 9).clip(0, 1) * ((y - 0.88) / 0.06).clip(0, 1)
         filled = (y > design.uniform(0.12, 0.4)) * design.uniform(0, 0.35)
         alpha = design.uniform(0.15, 0.45) + filled + 0.6 * rim + 0.08 * bent + foot
         tone = 1 - 0.8 * rim + view.uniform(0.05, 0.3) * bent - view.uniform(0.3, 1) * foot
@@ -133,7 +133,7 @@ def _box(design: Generator, view: Generator) -> Sprite:
         rows, columns = art.shape[:2]
         source = np.array([(0, 0), (columns - 1, 0), (0, rows - 1)], np.float32)
         matrix = cv2.getAffineTransform(source, np.array(corners, np.float32))
-        shade = tone + 0.08 * noise(view, rows, columns, 1, 1)
+        shade = tone + 0.08 * noise(view, (rows, columns), 1, 1)
         face = to_sprite(art * shade[..., None], np.ones((rows, columns)))
         cv2.warpAffine(face, matrix, sprite.shape[1::-1], sprite, 1, cv2.BORDER_TRANSPARENT)
     return sprite
@@ -141,10 +141,12 @@ def _box(design: Generator, view: Generator) -> Sprite:
 
 def _bag(design: Generator, view: Generator) -> Sprite:
     y = np.linspace(0, 1, HEIGHT)
-    slack = 1 - view.uniform(0, 0.14) * np.sin(y * np.pi) + 0.03 * noise(view, HEIGHT, 1, 8, 1).T[0]
+    slack = (
+        1 - view.uniform(0, 0.14) * np.sin(y * np.pi) + 0.03 * noise(view, (HEIGHT, 1), 8, 1).T[0]
+    )
     across, cover = _around(HEIGHT * design.choice([0.14, 0.3, 0.34, 0.4]) * slack)
     surface = cv2.resize(artwork(design, 220, 170), across.shape[::-1]).astype(np.float32)
-    creases = np.abs(noise(view, *across.shape, 7, 5))
+    creases = np.abs(noise(view, across.shape, 7, 5))
     seals = (np.abs(y - 0.5) > 0.44)[:, None] * np.sin(np.arange(HEIGHT) * 1.6)[:, None]
     surface *= (0.85 + 0.25 * creases + 0.12 * seals)[..., None]
     surface += (creases < 0.04)[..., None] * view.uniform(0, 50)

@@ -55,7 +55,7 @@ def photographed_hand(sprite: Sprite, held: Sprite | None = None) -> Hand:
 
 def skin(rng: Generator) -> Floats:
     darkness = rng.random()
-    return (LIGHT_SKIN * (1 - darkness) + DARK_SKIN * darkness) * rng.uniform(0.9, 1.08, 3)
+    return np.asarray(LIGHT_SKIN + (DARK_SKIN - LIGHT_SKIN) * darkness) * rng.uniform(0.9, 1.08, 3)
 
 
 def retoned(hand: Hand, rng: Generator) -> Hand:
@@ -76,7 +76,7 @@ def _rounded(rng: Generator, shape: Mask, tone: Floats, depth: float) -> Sprite:
     down, right = np.gradient(height)
     light = rng.normal(0, 0.2 * depth, 2)
     shade = 0.62 + 0.38 * height + (light[0] * right + light[1] * down).clip(-0.25, 0.2)
-    shade += 0.07 * noise(rng, *shape.shape, 6, 6) + 0.03 * noise(rng, *shape.shape, 40, 30)
+    shade += 0.07 * noise(rng, shape.shape, 6, 6) + 0.03 * noise(rng, shape.shape, 40, 30)
     return to_sprite(shade[..., None] * tone, (inside / 1.5).clip(0, 1))
 
 
@@ -115,7 +115,7 @@ def drawn_hand(rng: Generator) -> Hand:
 def cloth(rng: Generator, shape: Mask) -> Sprite:
     height, width = shape.shape
     sprite = _rounded(rng, shape, colour(rng) * rng.uniform(0.25, 1), width / 5).astype(np.float32)
-    shade = 1 + rng.uniform(0.1, 0.4) * (np.abs(noise(rng, height, width, 12, 3)) - 0.4)
+    shade = 1 + rng.uniform(0.1, 0.4) * (np.abs(noise(rng, (height, width), 12, 3)) - 0.4)
     if rng.random() < 0.3:  # stripes or checks
         pitch, strength = rng.uniform(0.2, 0.9), rng.uniform(0.1, 0.5)
         shade += strength * np.sign(np.sin(np.arange(height) * pitch))[:, None]
@@ -145,6 +145,6 @@ def shopper(rng: Generator) -> Sprite:
         cv2.ellipse(face, (x, y), (width, height), 0, 0, 360, marks, -1, cv2.LINE_AA)
     hair = rng.uniform(10, 110) * np.array([0.6, 0.8, 1])
     hairline = int(rng.uniform(35, 75))
-    strands = 1 + 0.4 * noise(rng, hairline, 200, 3, 70)
+    strands = 1 + 0.4 * noise(rng, (hairline, 200), 3, 70)
     face[:hairline, :, :3] = (hair * strands[..., None]).clip(0, 255)
     return np.where(head[..., None] > 0, cv2.blur(face, (2, 2)), cloth(rng, trunk))

@@ -43,13 +43,13 @@ def pose(
 
 
 def centre(picture: Image) -> Floats:
-    return np.array(picture.shape[1::-1]) / 2
+    return np.array([picture.shape[1] / 2, picture.shape[0] / 2])
 
 
-def noise(rng: Generator, height: int, width: int, rows: int, columns: int) -> Floats:
+def noise(rng: Generator, shape: tuple[int, ...], rows: int, columns: int) -> Floats:
     """Smooth noise, roughly from -1 to 1, with that many bumps down and across."""
     coarse = rng.uniform(-1, 1, (rows + 1, columns + 1)).astype(np.float32)
-    return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
+    return cv2.resize(coarse, shape[1::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def smear(picture: Image, motion: ArrayLike) -> Image:

@@ -1,5 +1,6 @@
 """Joins one camera's product detections into paths. Lengths here are in frame heights."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -48,7 +49,7 @@ class Spot:
 
     @cached_property
     def size(self) -> float:
-        return max(area(self.box), 1e-6) ** 0.5
+        return math.sqrt(max(area(self.box), 1e-6))
 
     @cached_property
     def in_hand(self) -> bool:

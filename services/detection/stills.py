@@ -32,7 +32,7 @@ def between_photos(
 
     Goods that were only moved then cancel out, and those left alone need not be recognised.
     """
-    changed = _changed(*photos) & _watched(camera)
+    changed: Mask = _changed(*photos) & _watched(camera)
     unexplained, passages = changed.copy(), []
     directions: tuple[Direction, Direction] = "take", "return"
     for look, direction in zip(looks, directions, strict=True):

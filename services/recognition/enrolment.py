@@ -8,6 +8,7 @@ from threading import Lock
 
 import numpy as np
 from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
 
 from services.recognition.embedder import Embedder
 from services.recognition.gallery import Gallery, fit_modes
@@ -16,7 +17,7 @@ from shared.context import Context
 from shared.crops import crop
 from shared.database import count_up, upsert
 from shared.errors import InputError, NotFoundError, TooLargeError, UnavailableError
-from shared.files import digest
+from shared.files import digest, photo_file
 from shared.images import decode, encode_jpeg, shrink
 from shared.messages import LocateRequest, Outline
 from shared.streams import PHOTOS
@@ -31,16 +32,12 @@ LOCATE_SECONDS = 20
 VERSION = "gallery"  # the counter that tells replicas of a change
 
 
-def photo_file(photo_id: str) -> str:
-    return f"gallery/{photo_id[:2]}/{photo_id}.jpg"
-
-
 class Enrolment:
     def __init__(self, context: Context, embedder: Embedder) -> None:
         self._bus, self._database, self._files = context.bus, context.database, context.files
         self._embedder = embedder
         self._lock, self._version = Lock(), -1
-        self._photos: dict[str, frozenset[str]] = {}
+        self._photos: dict[str, set[str]] = {}
         self._modes: dict[str, Floats] = {}
         self._gallery = Gallery({}, self._embedder.calibration)
 
@@ -76,8 +73,7 @@ class Enrolment:
         with self._database.write() as session:
             session.execute(upsert(session, PhotoRow).values(rows).on_conflict_do_nothing())
             for photo_id, embedded in vectors.items():
-                row = self._embedding_row(photo_id, embedded)
-                session.execute(upsert(session, EmbeddingRow).values(row).on_conflict_do_nothing())
+                self._keep(session, photo_id, embedded)
             count_up(session, VERSION)
         return list(kept)
 
@@ -117,7 +113,7 @@ class Enrolment:
                 sku: self._modes[sku] if self._photos.get(sku) == ids else self._fit(sku)
                 for sku, ids in sorted(photos.items())
             }
-            self._photos = {sku: frozenset(ids) for sku, ids in photos.items()}
+            self._photos = dict(photos)
             self._gallery, self._version = Gallery(self._modes, self._embedder.calibration), version
             return self._gallery
 
@@ -137,16 +133,16 @@ class Enrolment:
         image, outline = self.photo(sku, photo_id)
         vectors = self._embedder.embed_enrolled(crop(image, outline.corners))
         with self._database.write() as session:
-            row = self._embedding_row(photo_id, vectors)
-            session.execute(upsert(session, EmbeddingRow).values(row).on_conflict_do_nothing())
+            self._keep(session, photo_id, vectors)
         return _packed(vectors)
 
-    def _embedding_row(self, photo_id: str, vectors: Floats) -> dict[str, object]:
-        return {
+    def _keep(self, session: Session, photo_id: str, vectors: Floats) -> None:
+        row = {
             "photo_id": photo_id,
             "model": self._embedder.model.hash,
             "vectors": _packed(vectors),
         }
+        session.execute(upsert(session, EmbeddingRow).values(row).on_conflict_do_nothing())
 
 
 def _packed(vectors: Floats) -> bytes:

@@ -70,7 +70,7 @@ def _completed(teachers: Teachers, image: Image, given: list[Instance]) -> list[
         if thing.name in GOODS and covered[y1 : y2 + 1, x1 : x2 + 1].mean() < 0.3:
             instances.append(boxed("product", thing.box, ignore=True))
     hand = _hand(teachers, image, found, covered)
-    touches = hand is not None and (cv2.dilate(hand, np.ones((9, 9))) & covered).any()
+    touches = hand is not None and _touching(hand, covered)
     if hand is not None and touches and _is_bare_skin(image, hand):
         return [*instances, Instance(HAND, outlines(hand))]
     people = (thing for thing in found if thing.name == "person" and thing.score > 0.8)
@@ -129,4 +129,8 @@ def _is_whole_pack(mask: Mask, hand: Mask) -> bool:
     hull = np.zeros_like(mask)
     cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(mask)), 1)
     convex = ((mask | hand) & hull).sum() > 0.9 * hull.sum()
-    return bool(convex and (cv2.dilate(mask, np.ones((9, 9))) & hand).any())
+    return bool(convex) and _touching(mask, hand)
+
+
+def _touching(one: Mask, other: Mask) -> bool:
+    return bool(np.logical_and(cv2.dilate(one, np.ones((9, 9))), other).any())

@@ -31,7 +31,7 @@ class Backbone(nn.Module):
         return pyramid
 
 
-class ProposalHead(RPNHead):
+class ProposalHead(RPNHead):  # type: ignore[misc]
     def forward(self, x: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         """In full precision: boxes are decoded in whatever type their offsets have."""
         scores, offsets = super().forward(x)

@@ -81,7 +81,8 @@ class Views:
         moved = cv2.transform(moved[None], tilt[:2])[0]
         sides = np.linalg.norm(moved[[1, 3]] - moved[0], axis=1)
         squarish = sides.max() < 1.35 * sides.min()
-        return np.roll(moved, rng.integers(4) if squarish else 2 * rng.integers(2), axis=0)
+        turns = rng.integers(4) if squarish else 2 * rng.integers(2)
+        return np.roll(np.asarray(moved), turns, axis=0)
 
 
 class Pairs(IterableDataset[Batch]):
