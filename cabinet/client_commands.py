@@ -39,6 +39,22 @@ def enroll(
         print(f"warning: {warning}", file=sys.stderr)
 
 
+@app.command("import")
+def import_catalogue(
+    catalogue: Annotated[
+        Path, Argument(exists=True, dir_okay=False, help="sku, name, price, currency")
+    ],
+    currency: Annotated[str | None, Option(help="For rows that name none.")] = None,
+    encoding: Annotated[str, Option(help="Such as windows-1252 or utf-16.")] = "utf-8",
+) -> None:
+    """Add or update every product in a CSV file, or none if a row is wrong."""
+    query = {"encoding": encoding} | ({"currency": currency} if currency else {})
+    answer = Client.from_environment().call(
+        "POST", "catalogue", params=query, content=catalogue.read_bytes()
+    )
+    print(f"Imported {answer['imported']} products")
+
+
 @app.command()
 def register(
     cabinet: str,
@@ -64,7 +80,8 @@ def replay(
     """Post a recording as firmware would, and print the order."""
     from itertools import chain
 
-    from cabinet.recordings import annotated, read_recording, write_video
+    from cabinet.recordings import read_recording
+    from shared.clips import annotated, write_video
     from shared.contract import Camera
     from shared.messages import Track
 

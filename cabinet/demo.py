@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.table import Table
 
 from cabinet.child import running_system
-from cabinet.recordings import annotated, write_video
 from cabinet.simulated import CAMERA, Shop
+from shared.clips import annotated, write_video
 from shared.contract import Camera, Order
 from shared.messages import Track
 from simulation.scripts import Script, Trip

@@ -97,7 +97,7 @@ def train_detection(
 def train_recognition(
     data: Sources,
     out: Out,
-    steps: Steps = 3000,
+    steps: Steps = 2800,
     batch_size: BatchSize = 64,
     learning_rate: float = 2e-3,
     workers: Workers = 1,

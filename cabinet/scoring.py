@@ -7,28 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pydantic import NonNegativeInt, ValidationError
+from pydantic import ValidationError
 from scipy.stats import binomtest
 
 from cabinet.child import running_system
 from cabinet.client import Client
 from cabinet.recordings import read_recording
-from shared.contract import Body, Camera, Kind, Order
+from shared.contract import Order
 from shared.errors import InputError, explain
+from shared.evidence import Truth
 from shared.images import image_files
 from shared.progress import progress
-
-
-class Truth(Body):
-    """A visit's visit.json."""
-
-    cameras: dict[str, Camera]
-    basket: dict[str, NonNegativeInt]
-    kind: Kind = "sale"
-    needs_review: bool = False
-    scenario: str = "all"
-    simulated: bool = False
-    fps: float = 25
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from shared.contract import MAX_CAMERAS, MAX_RANGE, Body, Camera, Identifier, Product, Setup, Sku
 from shared.errors import NotFoundError
-from shared.tables import CabinetRow, ProductRow
+from shared.tables import CabinetRow, ProductRow, StockRow
 
 
 class CabinetConfig(Body):
@@ -42,6 +42,13 @@ def products_of(session: Session, skus: Iterable[str]) -> dict[str, Product]:
 def current_setup(session: Session, cabinet: CabinetRow) -> Setup:
     config = CabinetConfig.model_validate(cabinet.config)
     products = products_of(session, config.skus)
+    own_prices = select(StockRow).where(
+        StockRow.cabinet_id == cabinet.id, StockRow.price.is_not(None)
+    )
+    for row in session.scalars(own_prices):
+        if row.sku in products:
+            own = {"name": products[row.sku].name, "price": row.price, "currency": row.currency}
+            products[row.sku] = Product.model_validate(own)
     return Setup(cameras=config.cameras, skus=config.skus, products=products)
 
 

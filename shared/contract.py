@@ -95,6 +95,7 @@ class Opening(Body):
     reference: Text | None = None
     authorized_amount: Amount | None = None
     capture_by: AwareDatetime | None = None
+    test: bool = False  # decided as usual, but voided: no charge, stock, review or webhook
 
 
 class ReasonCode(StrEnum):
@@ -116,6 +117,9 @@ class ReasonCode(StrEnum):
     OVER_HOLD = "over_hold"
     STAGE_FAILED = "stage_failed"
     STAGE_SILENT = "stage_silent"
+
+
+ANOMALIES = {ReasonCode.SURPLUS_RETURN}
 
 
 class Reason(Value):
@@ -157,6 +161,7 @@ class Order(Value):
     behavior: Literal["purchase", "no_purchase"] | None = None
     events: list[Event] = []
     voided: bool = False
+    test: bool = False
     opened_at: AwareDatetime
     reference: str | None = None
     authorized_amount: Amount | None = None

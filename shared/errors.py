@@ -32,6 +32,10 @@ class TooLargeError(InputError):
     status = 413
 
 
+class TooManyError(InputError):
+    status = 429
+
+
 class UnavailableError(Exception):
     """Something we depend on is not answering. The same call may work later."""
 

@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from shared.contract import Value
+from pydantic import NonNegativeInt, PositiveFloat
+
+from shared.contract import Body, Camera, Kind, Value
 from shared.files import Files, visit_folder
 from shared.messages import Frame, Track
 
@@ -12,9 +14,27 @@ class Evidence(Value):
     frames: dict[str, list[Frame]] = {}
     tracks: list[Track] = []
 
+    def kept(self, camera: str) -> list[Frame]:
+        """The frames whose pictures are still stored. The rest stay listed, to know a repeat by."""
+        return [frame for frame in self.frames.get(camera, []) if frame.blob]
+
+
+class Truth(Body):
+    """What really happened in a labelled visit: its visit.json."""
+
+    cameras: dict[str, Camera]
+    basket: dict[str, NonNegativeInt]
+    kind: Kind = "sale"
+    needs_review: bool = False
+    scenario: str = "all"
+    simulated: bool = False
+    fps: PositiveFloat = 25
+
 
 def write_evidence(files: Files, visit_id: str, evidence: Evidence) -> None:
-    files.write(f"{visit_folder(visit_id)}/evidence.json", evidence.model_dump_json().encode())
+    files.write(
+        f"{visit_folder(visit_id)}/evidence.json", evidence.model_dump_json().encode(), durable=True
+    )
 
 
 def read_evidence(files: Files, visit_id: str) -> Evidence:

@@ -3,8 +3,9 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 
 from fsspec.core import url_to_fs
@@ -12,6 +13,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from shared.errors import UnavailableError
 from shared.messages import Frame
+from shared.video import Picture
 
 
 def digest(data: bytes) -> str:
@@ -26,6 +28,20 @@ def visit_folder(visit_id: str) -> str:
 
 def photo_file(photo_id: str) -> str:
     return f"gallery/{photo_id[:2]}/{photo_id}.jpg"
+
+
+def pack_frames(folder: str, pictures: Sequence[Picture]) -> tuple[list[Frame], bytes]:
+    """Many pictures as one object, named for its content, and where each lies in it."""
+    digests = [digest(picture.data) for picture in pictures]
+    blob = f"{folder}/{digest(''.join(digests).encode())}"
+    offsets = accumulate((len(picture.data) for picture in pictures), initial=0)
+    frames = [
+        Frame(
+            seq=one.seq, t_ms=one.t_ms, blob=blob, offset=at, length=len(one.data), digest=content
+        )
+        for one, at, content in zip(pictures, offsets, digests, strict=False)
+    ]
+    return frames, b"".join(picture.data for picture in pictures)
 
 
 class Files:

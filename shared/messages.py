@@ -89,7 +89,7 @@ class Track(Value):
     camera: str
     sightings: list[Sighting]
     crossings: list[Crossing]
-    views: list[View]
+    views: list[View]  # best first, once recognised
     # A track with no crossings is passed on only in case it turns out to be one of our products:
     # "held" outside the shelf but never seen to cross, or "faint", seen to cross but not for sure.
     suspicion: Literal["held", "faint"] | None = None

@@ -12,4 +12,10 @@ MESSAGES = Counter("cabinet_messages", "Stream messages handled", ["stage", "out
 MESSAGE_SECONDS = Histogram(
     "cabinet_message_seconds", "Time to handle a stream message", ["stage"], buckets=SECONDS
 )
+MODEL_SECONDS = Histogram(
+    "cabinet_model_seconds",
+    "Time for one run of a model",
+    ["model"],
+    buckets=(0.002, 0.01, 0.015, 0.02, 0.05, *SECONDS[2:]),
+)
 MODELS = Gauge("cabinet_model_info", "The models loaded", ["model", "version", "provider"])

@@ -10,6 +10,7 @@ import onnxruntime
 
 from shared.arrays import Floats
 from shared.errors import InputError
+from shared.metrics import MODEL_SECONDS
 
 MODEL_FILE, CARD_FILE = "model.onnx", "card.json"
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
@@ -30,6 +31,7 @@ class Model:
         self.hash = file_hash(folder / MODEL_FILE)
         if self.hash != self.card["sha256"]:
             raise InputError(f"{folder / MODEL_FILE} does not match the hash in its {CARD_FILE}")
+        self._timer = MODEL_SECONDS.labels(self.card.get("model", folder.name))
         self.provider = PROVIDERS[device]
         options = onnxruntime.SessionOptions()
         # Left alone, it starts a thread for each of the host's cores and spins them when idle.
@@ -45,4 +47,5 @@ class Model:
             )
 
     def run(self, inputs: Mapping[str, Floats]) -> list[Floats]:
-        return list(self._session.run(None, dict(inputs)))
+        with self._timer.time():
+            return list(self._session.run(None, dict(inputs)))

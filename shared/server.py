@@ -19,6 +19,9 @@ from shared.metrics import REQUEST_SECONDS, REQUESTS
 from shared.problems import answer_with_problems
 from shared.uploads import BodyLimit
 
+# Answers hold orders, keys and faces: nothing for a cache to keep or a browser to reinterpret.
+PRIVATE = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
+
 
 def create_app(context: Context, services: Sequence[Service]) -> FastAPI:
     stop = Event()
@@ -39,7 +42,7 @@ def create_app(context: Context, services: Sequence[Service]) -> FastAPI:
     app.state.context = context
     answer_with_problems(app)
     app.add_middleware(BodyLimit)
-    app.add_middleware(Measured)
+    app.add_middleware(Answering)
     for routes in (*(service.routes for service in services), _health(context, threads)):
         app.include_router(routes)
     return app
@@ -70,7 +73,9 @@ def _health(context: Context, threads: Sequence[Thread]) -> APIRouter:
     return router
 
 
-class Measured:
+class Answering:
+    """Measures each request, and marks its answer private."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -79,7 +84,9 @@ class Measured:
 
         async def noting(message: Message) -> None:
             nonlocal status
-            status = message.get("status", status)
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message.get("headers", ()), *PRIVATE]
             await send(message)
 
         try:

@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     decision_seconds: PositiveFloat = 120
     claim_seconds: PositiveFloat = 20
     min_confidence: float = Field(0.9, gt=0.5, lt=1)
+    evidence_days: PositiveFloat = 30
 
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 

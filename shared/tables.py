@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, Double, ForeignKey, LargeBinary, MetaData, Text
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, LargeBinary, MetaData, Text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 Json = dict[str, Any]
@@ -17,12 +17,14 @@ class Base(DeclarativeBase):
             "pk": "pk_%(table_name)s",
             "fk": "fk_%(table_name)s_%(column_0_name)s",
             "uq": "uq_%(table_name)s_%(column_0_name)s",
-            "ix": "ix_%(table_name)s_%(column_0_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
         }
     )
     type_annotation_map: ClassVar[dict[object, object]] = {
         Json: JSON(none_as_null=True),
-        str: Text,
+        # Byte order everywhere, as in SQLite, so that an index can find ids by their start.
+        str: Text().with_variant(Text(collation="C"), "postgresql"),
+        int: BigInteger,
         float: Double,
         bytes: LargeBinary,
     }
@@ -69,6 +71,14 @@ class VisitRow(Base):
     """A visit and its one order."""
 
     __tablename__ = "visits"
+    __table_args__ = (
+        Index(None, "received_at", "id"),
+        Index(None, "status", "received_at", "id"),
+        Index(None, "cabinet_id", "received_at", "id"),
+        Index(None, "cabinet_id", "status", "received_at", "id"),
+        Index(None, "reference", "received_at", "id"),
+        Index(None, "review_by", "id"),
+    )
 
     id: Mapped[str] = mapped_column(primary_key=True)
     cabinet_id: Mapped[str] = mapped_column(ForeignKey("cabinets.id"))
@@ -85,6 +95,77 @@ class VisitRow(Base):
     revision: Mapped[int]
     status: Mapped[str]
     order: Mapped[Json] = mapped_column("body")
+    reference: Mapped[str | None]
+    review_by: Mapped[float | None]  # its place in the review queue; None unless it is in it
+    footage: Mapped[str] = mapped_column(default="whole")  # or "trimmed", or "erased"
+    footage_due: Mapped[float | None] = mapped_column(index=True)  # when to trim or erase it
+
+
+class LineRow(Base):
+    """That an order now has this SKU among its items, for searching."""
+
+    __tablename__ = "lines"
+    __table_args__ = (Index(None, "sku", "received_at", "visit_id"),)
+
+    visit_id: Mapped[str] = mapped_column(ForeignKey("visits.id"), primary_key=True)
+    sku: Mapped[str] = mapped_column(primary_key=True)
+    received_at: Mapped[float]
+
+
+class ChangeRow(Base):
+    """One revision of an order. They are numbered in the order of their commits."""
+
+    __tablename__ = "changes"
+
+    number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    visit_id: Mapped[str] = mapped_column(ForeignKey("visits.id"), index=True)
+    type: Mapped[str]
+    at: Mapped[float]
+    author: Mapped[str | None] = mapped_column(index=True)  # None for the system itself
+    note: Mapped[str | None]
+    order: Mapped[Json] = mapped_column("body")
+
+
+class WebhookRow(Base):
+    __tablename__ = "webhooks"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    url: Mapped[str]
+    secret: Mapped[str]
+
+
+class DeliveryRow(Base):
+    """The outbox: one change, for one webhook."""
+
+    __tablename__ = "deliveries"
+    __table_args__ = (Index(None, "status", "webhook", "change"),)
+
+    webhook: Mapped[str] = mapped_column(
+        ForeignKey("webhooks.name", ondelete="CASCADE"), primary_key=True
+    )
+    change: Mapped[int] = mapped_column(ForeignKey("changes.number"), primary_key=True)
+    status: Mapped[str]  # "waiting", "delivered" or "failed"
+    attempts: Mapped[int]
+    due: Mapped[float | None] = mapped_column(index=True)
+    error: Mapped[str | None]
+
+
+class UserRow(Base):
+    __tablename__ = "users"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    role: Mapped[str]
+    password_hash: Mapped[str]
+    failures: Mapped[int] = mapped_column(default=0)  # wrong passwords in a row
+    tried_at: Mapped[float] = mapped_column(default=0)
+
+
+class LoginRow(Base):
+    __tablename__ = "logins"
+
+    token_hash: Mapped[str] = mapped_column(primary_key=True)
+    user: Mapped[str] = mapped_column(ForeignKey("users.name", ondelete="CASCADE"))
+    expires_at: Mapped[float]
 
 
 class StockRow(Base):
@@ -92,8 +173,12 @@ class StockRow(Base):
 
     cabinet_id: Mapped[str] = mapped_column(ForeignKey("cabinets.id"), primary_key=True)
     sku: Mapped[str] = mapped_column(primary_key=True)
-    quantity: Mapped[int]
+    quantity: Mapped[int] = mapped_column(default=0)
     counted_at: Mapped[float | None]  # when a person last typed the quantity in
+    target: Mapped[int | None]  # what a refill brings it up to
+    # This cabinet's own price, with the currency that it was meant in.
+    price: Mapped[str | None]
+    currency: Mapped[str | None]
 
 
 class PhotoRow(Base):

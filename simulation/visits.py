@@ -94,7 +94,7 @@ class Film:
         room = Canvas(camera.backdrop(rng, *size))
         shopper = people.shopper(rng)
         room.paste(
-            shopper, pose((100, 120), room.size * (0.5, 0.02), size[1] / 300, rng.normal(180, 9))
+            shopper, pose((100, 120), room.size * (0.5, 0.02), size[1] / 230, rng.normal(180, 9))
         )
         self._room = room.image
         self._glass = camera.glass(rng, [pack.render(rng) for pack in list(stock.values())[:3]])

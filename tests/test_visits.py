@@ -11,8 +11,8 @@ from conftest import READ_ONLY_KEY
 from helpers import basket, codes, problem
 
 from cabinet.client import Client
-from cabinet.recordings import write_video
 from cabinet.simulated import CAMERA
+from shared.clips import write_video
 from shared.images import decode, encode_jpeg, encode_png
 from shared.video import Picture
 from simulation import camera

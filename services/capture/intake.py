@@ -13,7 +13,7 @@ from shared.contract import Opening, Order, Setup
 from shared.database import upsert
 from shared.errors import ConflictError, InputError, NotFoundError, TooLargeError
 from shared.evidence import read_evidence
-from shared.files import digest, visit_folder
+from shared.files import digest, pack_frames, visit_folder
 from shared.footage import LATE_FOOTAGE_SECONDS, Progress, conflict
 from shared.images import check
 from shared.messages import Frame, FramesStored
@@ -49,6 +49,7 @@ class Intake:
                 setup_id=setup_id,
                 opening=opening.model_dump(mode="json"),
                 received_at=now,
+                reference=opening.reference,
                 video_counts={},
                 deadline=now + self._settings.open_visit_seconds,
                 deciding=False,
@@ -136,17 +137,9 @@ class Intake:
         count = (expected_counts(visit) or {}).get(camera) or visit.video_counts.get(camera)
         for picture in pictures:
             _check_picture(picture, camera, count)
-        digests = [digest(picture.data) for picture in pictures]
-        blob = f"{visit_folder(visit.id)}/frames/{digest(''.join(digests).encode())}"
+        frames, data = pack_frames(f"{visit_folder(visit.id)}/frames", pictures)
         if not visit.sealed:
-            self._files.write(blob, b"".join(picture.data for picture in pictures))
-        frames, offset = [], 0
-        for picture, content in zip(pictures, digests, strict=True):
-            seq, t_ms, length = picture.seq, picture.t_ms, len(picture.data)
-            frames.append(
-                Frame(seq=seq, t_ms=t_ms, blob=blob, offset=offset, length=length, digest=content)
-            )
-            offset += length
+            self._files.write(frames[0].blob, data)
         return frames
 
     def _index(self, visit: VisitRow, setup: Setup, camera: str, frames: Sequence[Frame]) -> None:
@@ -194,7 +187,7 @@ def _pending_order(opening: Opening, setup: Setup, now: float) -> Order:
     currency = main_currency(setup)
     opened_at = opening.opened_at or datetime.fromtimestamp(round(now, 3), UTC)
     known = {"opened_at": opened_at, "currency": currency, "total": exact(Decimal(0), currency)}
-    return Order.model_validate(opening.model_dump() | known)
+    return Order.model_validate(opening.model_dump() | known | {"voided": opening.test})
 
 
 def _require_cameras(visit: VisitRow, setup: Setup, names: Iterable[str]) -> None:

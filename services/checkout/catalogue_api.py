@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 
 from services.checkout import catalogue
 from services.checkout.catalogue import Readiness
-from shared.auth import OPERATOR_ONLY, Firmware
+from shared.auth import OPERATOR_ONLY, STAFF, Firmware
 from shared.catalogue import CabinetConfig, find_cabinet
 from shared.context import Context
 from shared.contract import Identifier, Product, Sku, Value
@@ -37,7 +37,7 @@ def routes(context: Context) -> APIRouter:
             catalogue.put_products(session, {sku: product})
         return product.model_copy(update={"sku": sku})
 
-    @operator.get("/products/{sku}")
+    @router.get("/products/{sku}", dependencies=[STAFF])
     def get_product(sku: Sku) -> Listed:
         with database.read() as session:
             return Listed(sku=sku, **dict(catalogue.find_product(session, sku)))

@@ -1,41 +1,79 @@
 """The only place where an order changes: in one transaction with all that follows from it."""
 
+import time
 from collections import Counter
 
-from sqlalchemy import update
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from shared.contract import Order
-from shared.database import upsert
+from shared.database import count_up, upsert
 from shared.errors import ConflictError
-from shared.tables import Basis, StockRow, VisitRow
+from shared.footage import AFTER_SEAL_SECONDS
+from shared.tables import Basis, ChangeRow, DeliveryRow, LineRow, StockRow, VisitRow, WebhookRow
+
+NO_HOLD_SECONDS = 100 * 365 * 86400  # an order with no hold to expire goes after all that have one
 
 
 def order_of(visit: VisitRow) -> Order:
     return Order.model_validate(visit.order)
 
 
-def revise(session: Session, visit: VisitRow, order: Order, basis: Basis) -> Order:
-    """Stores `order` as the revision after the one that it was made from."""
-    before, after = order_of(visit), order.model_copy(update={"revision": order.revision + 1})
-    changed = session.scalar(
-        update(VisitRow)
-        .where(VisitRow.id == visit.id, VisitRow.revision == order.revision)
-        .values(
-            order=after.model_dump(mode="json"),
-            revision=after.revision,
-            status=after.status,
-            basis=basis,
-            deadline=None,
-        )
-        .returning(VisitRow.id)
-    )
-    if changed is None:
+def revise(
+    session: Session,
+    visit: VisitRow,
+    order: Order,
+    basis: Basis,
+    author: str | None = None,
+    note: str | None = None,
+) -> Order:
+    """Stores `order` as the revision after the one that it was made from. Lock `visit` first."""
+    if visit.revision != order.revision:
         raise ConflictError(
             f"the order is now at revision {visit.revision}, not {order.revision}; look at it again"
         )
-    _move_stock(session, visit, before, after)
+    before, after = order_of(visit), order.model_copy(update={"revision": order.revision + 1})
+    queued = after.status == "needs_review" and not after.test
+    visit.order, visit.revision = after.model_dump(mode="json"), after.revision
+    visit.status, visit.basis, visit.deadline = after.status, basis, None
+    visit.review_by = _review_by(visit, after) if queued else None
+    visit.footage_due = None if queued else time.time() + AFTER_SEAL_SECONDS
+    session.execute(delete(LineRow).where(LineRow.visit_id == visit.id))
+    session.add_all(
+        LineRow(visit_id=visit.id, sku=item.sku, received_at=visit.received_at)
+        for item in after.items
+    )
+    if not after.test:
+        _move_stock(session, visit, before, after)
+        kind = "corrected" if before.status == "settled" else after.status
+        _publish(
+            session,
+            ChangeRow(
+                visit_id=visit.id,
+                type=f"order.{kind}",
+                at=time.time(),
+                author=author,
+                note=note,
+                order=visit.order,
+            ),
+        )
     return after
+
+
+def _review_by(visit: VisitRow, order: Order) -> float:
+    return order.capture_by.timestamp() if order.capture_by else visit.received_at + NO_HOLD_SECONDS
+
+
+def _publish(session: Session, change: ChangeRow) -> None:
+    """Last in the transaction, because all orders queue on the counter until it commits."""
+    session.flush()
+    change.number = count_up(session, "changes")
+    session.add(change)
+    session.flush()
+    session.add_all(
+        DeliveryRow(webhook=name, change=change.number, status="waiting", attempts=0, due=change.at)
+        for name in session.scalars(select(WebhookRow.name)).all()
+    )
 
 
 def _stock_change(order: Order) -> dict[str, int]:

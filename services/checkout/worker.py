@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from services.checkout.decision import decide
 from services.checkout.ledger import order_of, revise
+from services.checkout.metrics import count_order
 from services.checkout.waiting import Bell
 from shared.context import Context
 from shared.contract import Order, Reason, ReasonCode, Setup
@@ -57,7 +58,7 @@ class CheckoutWorker:
                 return
             order = decide(order_of(visit), setup, findings, self._settings.min_confidence)
             order = revise(session, visit, order, basis)
-        self._announce(order)
+        self._announce(visit, order)
 
     def sweep(self) -> None:
         """Acts on deadlines. They are in SQL, so losing Redis costs a review, not an order."""
@@ -108,8 +109,9 @@ class CheckoutWorker:
                 update={"status": "needs_review", "reasons": [reason]}
             )
             order = revise(session, visit, order, Basis.DEADLINE)
-        self._announce(order)
+        self._announce(visit, order)
 
-    def _announce(self, order: Order) -> None:
+    def _announce(self, visit: VisitRow, order: Order) -> None:
+        count_order(visit, order)
         log.info("order %s, revision %d", order.status, order.revision)
         self._bell.ring(order.visit_id)

@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from services.recognition.embedder import Embedder
 from services.recognition.enrolment import KEPT_SIDE, Enrolment
-from shared.auth import OPERATOR_ONLY
+from shared.auth import OPERATOR_ONLY, STAFF
 from shared.contract import Identifier, Sku, Value
 from shared.crops import crop, natural_size
 from shared.images import decode, encode_jpeg
@@ -31,7 +31,7 @@ class Recognised(Identity):
 
 
 def routes(embedder: Embedder, enrolment: Enrolment) -> APIRouter:
-    router = APIRouter(prefix="/v1", dependencies=[OPERATOR_ONLY])
+    router = APIRouter(prefix="/v1", dependencies=[STAFF])  # reviewers add corrected crops
 
     @router.get("/gallery/{sku}", tags=["gallery"])
     def list_photos(sku: Sku) -> Enrolled:
@@ -60,11 +60,15 @@ def routes(embedder: Embedder, enrolment: Enrolment) -> APIRouter:
         product = crop(image, outline.corners, natural_size(image, outline.corners))
         return Response(encode_jpeg(product), media_type="image/jpeg")
 
-    @router.delete("/gallery/{sku}/{photo_id}", tags=["gallery"], status_code=204)
+    @router.delete(
+        "/gallery/{sku}/{photo_id}", tags=["gallery"], status_code=204, dependencies=[OPERATOR_ONLY]
+    )
     def remove_photo(sku: Sku, photo_id: Identifier) -> None:
         enrolment.remove(sku, photo_id)
 
-    @router.delete("/gallery/{sku}", tags=["gallery"], status_code=204)
+    @router.delete(
+        "/gallery/{sku}", tags=["gallery"], status_code=204, dependencies=[OPERATOR_ONLY]
+    )
     def remove_photos(sku: Sku) -> None:
         enrolment.remove(sku)
 

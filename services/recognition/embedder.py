@@ -13,6 +13,8 @@ from shared.runtime import Model
 
 SHIPPED_MODEL = Path(__file__).parent / "model"
 BATCH = 8  # beyond this the activations fall out of the CPU's cache
+GRIPPED_SHARE = 0.2  # of a product's length
+FLIGHT_BLUR = (21, 7)  # pixels of a crop, across and along it
 
 
 class Embedder:
@@ -30,6 +32,8 @@ class Embedder:
         return np.concatenate([self.model.run({"crops": batch})[0] for batch in batches])
 
     def embed_enrolled(self, crop: Image) -> Floats:
-        """The ways that a cabinet may see one photo: either end up, and sharp or small and soft."""
-        soft = cv2.resize(cv2.pyrDown(cv2.pyrDown(crop)), CROP_SIZE)
-        return self.embed([crop, crop[::-1, ::-1], soft, soft[::-1, ::-1]])
+        """The ways that a cabinet may see one photo: whole, or in flight and gripped at an end."""
+        gripped = round(GRIPPED_SHARE * len(crop))
+        ends = crop[gripped:], crop[:-gripped][::-1, ::-1]
+        flying = [cv2.blur(cv2.resize(end, CROP_SIZE), FLIGHT_BLUR) for end in ends]
+        return self.embed([crop, crop[::-1, ::-1], *flying])

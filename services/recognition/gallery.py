@@ -52,6 +52,20 @@ class Gallery:
         """(views, SKUs): how close each view is to each SKU's nearest mode."""
         return np.maximum.reduceat(views @ self._modes.T, self._starts, axis=1)
 
+    def ranked(self, views: Floats) -> Floats:
+        """The views' indices, those most like some enrolled product first."""
+        fit = self.cosines(views).max(axis=1) if self.skus else np.zeros(len(views))
+        return np.argsort(-fit, kind="stable")
+
+    def closeness(self, views: Floats) -> Floats:
+        """(SKUs,): how close the views of one product are to each SKU, taken together.
+
+        Only the better majority counts, as a track may stray onto a sleeve for a frame. Views of
+        one track share their errors, so their evidence is averaged and not added.
+        """
+        best = views[self.ranked(views)[: len(views) // 2 + 1]]
+        return np.asarray(self.cosines(best).mean(axis=0))
+
     def look_alikes(self, sku: str) -> list[str]:
         """The other SKUs that a perfect view of this one would not clearly rule out."""
         if sku not in self.skus:
@@ -64,14 +78,11 @@ class Gallery:
         ]
 
     def identify(self, views: Floats, stocked: Collection[str] | None = None) -> Identity:
-        """Which SKU the (views, dimensions) of one product show.
-
-        Views of one track share their errors, so their evidence is averaged and not added.
-        """
+        """Which SKU the (views, dimensions) of one product show."""
         if not self.skus:
             return Identity(sku=None, confidence=0, candidates=[])
         calibration = self._calibration
-        logits = calibration.concentration * self.cosines(views).mean(axis=0)
+        logits = calibration.concentration * self.closeness(views)
         if stocked is not None:
             logits -= np.log(STOCKED_ODDS) * np.array([sku not in stocked for sku in self.skus])
         unknown = calibration.concentration * calibration.unknown_cosine

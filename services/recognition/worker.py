@@ -33,5 +33,8 @@ class RecognitionWorker:
             crop(decode(self._files.read_frame(view.frame)), view.outline.corners)
             for view in track.views
         ]
-        identity = gallery.identify(self._embedder.embed(crops), stocked)
-        return track.model_copy(update={"identity": identity})
+        points = self._embedder.embed(crops)
+        views = [track.views[index] for index in gallery.ranked(points)]
+        return track.model_copy(
+            update={"identity": gallery.identify(points, stocked), "views": views}
+        )

@@ -40,7 +40,7 @@ def calibrate(embedder: Embedder, classes: Sequence[Sequence[Specimen]]) -> Cali
                 modes[str(place)] = fit_modes(np.concatenate([photos[index][n] for n in enrolled]))
             shown += [(min(place, known), tracks[index][n]) for n in others[:10]]
         gallery = Gallery(modes, Calibration(1, 0))
-        cosines += [gallery.cosines(track).mean(axis=0) for _, track in shown]
+        cosines += [gallery.closeness(track) for _, track in shown]
         answers += [answer for answer, _ in shown]
 
     def surprise(numbers: Floats) -> float:

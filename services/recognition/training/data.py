@@ -20,6 +20,7 @@ Batch = tuple[torch.Tensor, torch.Tensor]  # crops, and the class of each
 # Swapping a pack's colour channels makes a look-alike of it: same shape and print, new flavour.
 FLAVOURS = [list(order) for order in permutations(range(3))]
 GENERATED_SHARE = 0.3
+IN_FLIGHT_SHARE = 0.45  # of views; the rest are like enrolled photos, or goods at rest
 
 
 class Views:
@@ -52,32 +53,37 @@ class Views:
 
     def _seen(self, image: Image, corners: Floats) -> Image:
         rng = self._rng
-        canvas = Canvas(warp(image, self._misplaced(corners)))
-        if rng.random() < 0.4:
-            hand, heading = self._hands[rng.integers(len(self._hands))], rng.uniform(0, 360)
+        flying = rng.random() < IN_FLIGHT_SHARE
+        # In flight it smears by up to half of its width, and its outline grows with the smear.
+        motion = rng.normal(0, (26, 14)) if flying else rng.normal(0, 4, 2) * (rng.random() < 0.3)
+        canvas = Canvas(warp(image, self._misplaced(corners, flying, abs(motion[0]) / 500)))
+        if rng.random() < (0.75 if flying else 0.25):
+            hand = self._hands[rng.integers(len(self._hands))]
+            heading = rng.choice([0, 180, rng.uniform(0, 360)]) + rng.normal(0, 25)
             towards = np.array([np.sin(np.radians(heading)), -np.cos(np.radians(heading))])
-            at = canvas.size * (0.5 - towards * rng.uniform(0.1, 0.5))
-            canvas.paste(hand.sprite, hand.posed(at, rng.uniform(100, 200), heading))
-        view = canvas.image
-        if rng.random() < 0.4:
-            view = smear(view, rng.normal(0, rng.choice([4, 9]), 2))
+            at = canvas.size * (0.5 - towards * rng.uniform(0.15, 0.5))
+            fingers = heading + rng.choice([0, rng.normal(0, 70)])
+            canvas.paste(hand.sprite, hand.posed(at, rng.uniform(100, 220), fingers))
+        view = smear(canvas.image, motion)
         if rng.random() < 0.4:
             by = rng.uniform(0.2, 0.7)
             small = cv2.resize(view, None, fx=by, fy=by, interpolation=cv2.INTER_AREA)
             view = cv2.resize(small, view.shape[1::-1])
         return camera.degrade(rng, view, cast=0.06)
 
-    def _misplaced(self, corners: Floats) -> Floats:
+    def _misplaced(self, corners: Floats, flying: bool, slack: float) -> Floats:
         """A detector's rectangle is loose, tight or askew, and a hand may hide one end."""
         rng = self._rng
-        left, top, right, bottom = rng.normal((0, 0, 1, 1), (0.06, 0.04, 0.06, 0.04))
-        if rng.random() < 0.3:
-            lost = rng.uniform(0, 0.4)
+        left, top, right, bottom = rng.normal((-slack, 0, 1 + slack, 1), (0.06, 0.04, 0.06, 0.04))
+        if rng.random() < (0.6 if flying else 0.15):
+            lost = rng.uniform(0, 0.35)
             top, bottom = (top + lost, bottom) if rng.random() < 0.5 else (top, bottom - lost)
         shares = np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
         moved = corners[0] + shares @ np.array([corners[1] - corners[0], corners[3] - corners[0]])
         middle = moved.mean(axis=0)
-        tilt = pose(middle, middle, 1, rng.normal(0, 15 if rng.random() < 0.15 else 3))
+        tilt = pose(
+            middle, middle, 1, rng.normal(0, 15 if rng.random() < 0.15 else 7 if flying else 3)
+        )
         moved = cv2.transform(moved[None], tilt[:2])[0]
         sides = np.linalg.norm(moved[[1, 3]] - moved[0], axis=1)
         squarish = sides.max() < 1.35 * sides.min()

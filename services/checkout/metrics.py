@@ -1,0 +1,91 @@
+"""The fleet's metrics. The gauges are read from the stores when Prometheus asks."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from prometheus_client import Counter, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+
+from services.checkout.fleet import silent_cabinets
+from services.checkout.search import reviews_waiting
+from shared.backlog import backlog
+from shared.context import Context
+from shared.contract import ANOMALIES, Order, ReasonCode
+from shared.metrics import SECONDS
+from shared.outages import OUTAGES
+from shared.streams import PIPELINE
+from shared.tables import CabinetRow, DeliveryRow, VisitRow
+
+HOLD_WARNING_SECONDS = 6 * 3600
+
+ORDERS = Counter("cabinet_orders", "Orders, by how they were first decided", ["status"])
+REVIEWS = Counter("cabinet_review_reasons", "Orders sent to review, by reason", ["code"])
+SUSPECT = Counter("cabinet_anomalies", "Orders in which something suspect was put in the cabinet")
+SETTLE_SECONDS = Histogram("cabinet_settle_seconds", "From closing to the order", buckets=SECONDS)
+for _status in ("settled", "needs_review"):
+    ORDERS.labels(_status)
+for _code in ReasonCode:
+    REVIEWS.labels(_code)
+
+
+def count_order(visit: VisitRow, order: Order) -> None:
+    if order.revision > 1 or order.test:
+        return
+    codes = {reason.code for reason in order.reasons}
+    ORDERS.labels(order.status).inc()
+    SUSPECT.inc(bool(codes & ANOMALIES))
+    for code in codes:
+        REVIEWS.labels(code).inc()
+    if visit.closed_at:
+        SETTLE_SECONDS.observe(time.time() - visit.closed_at)
+
+
+class FleetGauges(Collector):
+    """Every replica reports the same figures, so take their maximum."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def describe(self) -> list[GaugeMetricFamily]:
+        return []  # or registering would ask the stores
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        up = GaugeMetricFamily("cabinet_store_up", "Whether the store answers", labels=["store"])
+        for store, gauges in (("database", self._from_database), ("redis", self._from_redis)):
+            found = []
+            with suppress(*OUTAGES):
+                found = list(gauges())
+            up.add_metric([store], bool(found))
+            yield from found
+        yield up
+
+    def _from_database(self) -> Iterator[GaugeMetricFamily]:
+        count = select(func.count())
+        with self._context.database.read() as session:
+            expiring = count.where(VisitRow.review_by < time.time() + HOLD_WARNING_SECONDS)
+            figures = {
+                "cabinets": ("Cabinets", session.scalar(count.select_from(CabinetRow))),
+                "silent_cabinets": ("Not heard from for 5 minutes", silent_cabinets(session)),
+                "reviews_waiting": ("Orders that need a person", reviews_waiting(session)),
+                "holds_expiring": ("Reviews whose hold ends in 6 hours", session.scalar(expiring)),
+            }
+            for status in ("waiting", "failed"):
+                deliveries = session.scalar(count.where(DeliveryRow.status == status))
+                figures[f"webhooks_{status}"] = f"Webhook deliveries {status}", deliveries
+        for name, (meaning, value) in figures.items():
+            yield GaugeMetricFamily(f"cabinet_{name}", meaning, value)
+
+    def _from_redis(self) -> Iterator[GaugeMetricFamily]:
+        behind = {stream.reader: backlog(self._context.bus, stream) for stream in PIPELINE}
+        for field, meaning in (
+            ("messages", "Messages unread or unacknowledged"),
+            ("seconds", "The wait of the oldest unread message"),
+            ("workers", "Live workers"),
+        ):
+            gauge = GaugeMetricFamily(f"cabinet_stream_{field}", meaning, labels=["stage"])
+            for stage, figures in behind.items():
+                gauge.add_metric([stage], getattr(figures, field))
+            yield gauge
