@@ -55,7 +55,7 @@ class Composer:
             for x in (0.25, 0.75) if width > 1.3 * height and rng.random() < 0.5 else (0.5,):
                 self._photo(canvas, x)
         if not photographic or rng.random() < 0.55:
-            if rng.random() < 0.25:
+            if rng.random() < 0.4:
                 self._shopper(canvas)
             if rng.random() < 0.25:
                 self._reflection(canvas)
@@ -147,20 +147,23 @@ class Composer:
         hand = people.retoned(hand, rng) if rng.random() < 0.5 else hand
         length = min(canvas.size) * np.exp(rng.uniform(np.log(0.15), np.log(0.55)))
         at, heading = canvas.size * rng.uniform(0, 1, 2), rng.uniform(0, 360)
-        motion = rng.normal(0, length * rng.choice([0, 0.04, 0.1, 0.17]), 2)
+        motion = rng.normal(0, length * rng.choice([0, 0.04, 0.1, 0.16, 0.24]), 2)
         where = hand.posed(at, length, heading, rng.random() < 0.5)
         forearm, joint = people.arm(rng, hand)
         layers = [(hand.sprite, where, HAND), (forearm, where @ joint, "")]
         if hand.held is not None and rng.random() < 0.5:
             layers.insert(0, (hand.held, where, PRODUCT))
-        elif rng.random() < 0.8:
-            sprite = self._product()
-            gripped = rng.choice([0.04, 0.12, 0.3, 0.5, 0.75])
-            anchor = np.array(sprite.shape[1::-1]) * (rng.normal(0.5, 0.15), gripped)
-            lean = rng.normal(180, 35) if gripped < 0.2 else rng.normal(rng.choice([90, 270]), 30)
-            scale = length * rng.uniform(0.8, 2.1) / max(sprite.shape[:2])
-            held = pose(anchor, at, scale, heading + lean, self._stretch())
-            layers.insert(0 if rng.random() < 0.75 else 2, (sprite, held, PRODUCT))
+        else:
+            for _ in range(rng.choice([0, 1, 1, 1, 1, 2])):
+                sprite = self._product()
+                gripped = rng.choice([0.04, 0.12, 0.3, 0.5, 0.75])
+                anchor = np.array(sprite.shape[1::-1]) * (rng.normal(0.5, 0.15), gripped)
+                lean = (
+                    rng.normal(180, 50) if gripped < 0.2 else rng.normal(rng.choice([90, 270]), 30)
+                )
+                scale = length * rng.uniform(0.8, 2.1) / max(sprite.shape[:2])
+                held = pose(anchor, at, scale, heading + lean, self._stretch())
+                layers.insert(0 if rng.random() < 0.75 else len(layers), (sprite, held, PRODUCT))
         offset, depth = rng.normal(0, length * 0.4, 2), rng.uniform(0, 0.35)
         for sprite, placement, _ in layers:
             canvas.shadow(sprite, placement, offset, depth)

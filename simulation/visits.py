@@ -99,7 +99,8 @@ class Film:
         self._room = room.image
         self._glass = camera.glass(rng, [pack.render(rng) for pack in list(stock.values())[:3]])
         self._reaches = self._stage(stock)
-        self.length = max((reach.end for reach in self._reaches), default=45) + DOOR_FRAMES + 8
+        self.last_action = max((reach.end for reach in self._reaches), default=45)
+        self.length = self.last_action + DOOR_FRAMES + 8
         self._clock = int(rng.integers(86_000))
 
     def _stage(self, stock: Mapping[str, Pack]) -> list[Reach]:

@@ -109,18 +109,20 @@ def sample(looks, runs):
 
 @settings(derandomize=True, deadline=None)
 @given(st.integers(0, 60), st.integers(0, 20), st.randoms())
-def test_a_product_in_view_for_six_frames_is_seen_in_all_six_in_any_order(start, after, random):
-    looks = film(mover(start, np.linspace(0.9, 0.1, 6), hand=False), length=start + 6 + after)
+def test_a_product_in_view_for_six_frames_is_followed_in_any_order(start, after, random):
+    too_faint = start, start + 5
+    moving = mover(start, np.linspace(0.9, 0.1, 6), hand=False, unseen=too_faint)
+    looks = film(moving, length=start + 6 + after)
     everything = range(len(looks))
     early = [run for run in whole_runs(everything) if run[-1] < len(looks)]
     random.shuffle(early)
 
     seen = sample(looks, [everything])
 
-    assert seen.keys() >= set(range(start, start + 6))
+    assert seen.keys() >= set(range(start + 1, start + 5))
     assert sample(looks, [*early, everything]).keys() == seen.keys()
 
 
-def test_a_still_shelf_costs_one_look_in_six():
+def test_a_still_shelf_costs_one_look_in_four():
     looks = film(mover(0, [0.8] * 97, hand=False), length=97)
-    assert sorted(sample(looks, [range(97)])) == list(range(0, 97, 6))
+    assert sorted(sample(looks, [range(97)])) == list(range(0, 97, 4))

@@ -1,14 +1,13 @@
 """The detector by itself, over REST."""
 
 from fastapi import APIRouter, Request
-from fastapi.concurrency import run_in_threadpool
 
 from services.detection.detector import LONGEST_SIDE, Detector
 from shared.auth import OPERATOR_ONLY
 from shared.contract import Value
 from shared.crops import encode_mask
 from shared.images import check, decode
-from shared.uploads import documented_body, read_picture
+from shared.uploads import decoding, documented_body, read_picture
 
 
 class RunLengths(Value):
@@ -48,6 +47,6 @@ def routes(detector: Detector) -> APIRouter:
     @router.post("/v1/detect", openapi_extra=documented_body("image/jpeg", "image/png"))
     async def detect(request: Request) -> Detected:
         """Hands and products, best first. Boxes are in the upright picture's pixels."""
-        return await run_in_threadpool(detect_in, detector, await read_picture(request))
+        return await decoding(detect_in, detector, await read_picture(request))
 
     return router

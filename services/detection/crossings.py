@@ -110,7 +110,7 @@ def judge(
         sharp, carried = _is_sharp(spots), _is_carried(spots)
         if sharp and carried:
             counted.append(passage)
-        elif carried and not rivals:
+        elif carried and (not rivals or len(spots) >= SURE_SPOTS):
             unclear.append(passage.crossings[0].t_ms)
         elif sharp or carried:
             suspects.append(Passage(passage.path, suspicion="faint"))

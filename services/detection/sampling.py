@@ -1,4 +1,4 @@
-"""Which frames to look at: every sixth, and those between wherever something is going on.
+"""Which frames to look at: every fourth, and those between wherever something is going on.
 
 The choice depends only on the frames' content, so the order in which they came does not matter.
 """
@@ -9,9 +9,11 @@ from itertools import pairwise
 from services.detection.geometry import overlap
 from services.detection.looks import FIRM_SCORE, Look
 
-STRIDE = 6  # any six frames in a row hold one of these
-HAND_STRIDE = 3  # a product may show well in only half of its frames, but its hand warns of it
-LONGEST_UNSEEN_MS = 260  # what six frames are at 25 fps; slower cameras are looked at more often
+# Any six frames in a row hold one of these that is neither their first nor their last, in which
+# a product may be only a sliver at the frame's edge or a speck in the distance.
+STRIDE = 4
+HAND_STRIDE = 2  # a product may show well in only half of its frames, but its hand warns of it
+LONGEST_UNSEEN_MS = 200  # above four frames at 25 fps; slower cameras are looked at more often
 STILL_OVERLAP = 0.75
 
 
@@ -25,7 +27,7 @@ def wanted(seqs: Sequence[int], looks: Mapping[int, Look]) -> set[int]:
 
 
 def whole_runs(arrived: Sequence[int]) -> list[range]:
-    """The runs from one sixth frame to the next that these frames belong to."""
+    """The runs from one fourth frame to the next that these frames belong to."""
     starts = {max(seq - back, 0) // STRIDE * STRIDE for seq in arrived for back in (0, 1)}
     return [range(start, start + STRIDE + 1) for start in sorted(starts)]
 

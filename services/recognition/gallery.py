@@ -4,13 +4,16 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from shared.arrays import Floats
 from shared.messages import Candidate, Identity
 
 MAX_MODES = 12  # a pack's sides, old and new packaging, near and far
-SAME_MODE_COSINE = 0.85  # views closer than this are one side of the pack
+SAME_MODE_COSINE = 0.75  # views closer than this are one side of the pack
+LOOK_ALIKE_COSINE = 0.88  # where flavours of one brand lie
+LEAST_RESULTANT = 0.8  # views that scatter more than this are not merely noisy
+DISSENT_COSINE = 0.2  # by which one view must prefer another SKU for the track to show two things
 MOST_CANDIDATES = 5
 # A cabinet's own range is taken to be this much likelier than the rest of the catalogue.
 STOCKED_ODDS = 20.0
@@ -22,6 +25,11 @@ class Calibration:
 
     concentration: float  # kappa, shared by all modes: five photos cannot estimate their own
     unknown_cosine: float  # a match this close is as likely to be something never enrolled
+    unknown_slope: float  # how fast the log-odds of that fall as the match gets closer
+
+    def known(self, closest: Floats | float) -> Floats:
+        """The chance that it is an enrolled product at all."""
+        return np.asarray(expit(self.unknown_slope * (closest - self.unknown_cosine)))
 
 
 def unit(vectors: Floats) -> Floats:
@@ -60,11 +68,12 @@ class Gallery:
     def closeness(self, views: Floats) -> Floats:
         """(SKUs,): how close the views of one product are to each SKU, taken together.
 
-        Only the better majority counts, as a track may stray onto a sleeve for a frame. Views of
-        one track share their errors, so their evidence is averaged and not added.
+        Only the better majority counts, as a track may stray onto a sleeve for a frame. Their mean
+        is put back on the sphere, which removes the noise that the views do not share.
         """
         best = views[self.ranked(views)[: len(views) // 2 + 1]]
-        return np.asarray(self.cosines(best).mean(axis=0))
+        resultant = max(float(np.linalg.norm(best.mean(axis=0))), LEAST_RESULTANT)
+        return np.asarray(self.cosines(best).mean(axis=0) / resultant)
 
     def look_alikes(self, sku: str) -> list[str]:
         """The other SKUs that a perfect view of this one would not clearly rule out."""
@@ -74,20 +83,28 @@ class Gallery:
         closest = self.cosines(own).max(axis=0)
         order = np.argsort(-closest)[: MOST_CANDIDATES + 1]
         return [
-            self.skus[n] for n in order if closest[n] > SAME_MODE_COSINE and self.skus[n] != sku
+            self.skus[n] for n in order if closest[n] > LOOK_ALIKE_COSINE and self.skus[n] != sku
         ]
 
     def identify(self, views: Floats, stocked: Collection[str] | None = None) -> Identity:
         """Which SKU the (views, dimensions) of one product show."""
         if not self.skus:
             return Identity(sku=None, confidence=0, candidates=[])
-        calibration = self._calibration
-        logits = calibration.concentration * self.closeness(views)
+        closeness = self.closeness(views)
+        logits = self._calibration.concentration * closeness
         if stocked is not None:
             logits -= np.log(STOCKED_ODDS) * np.array([sku not in stocked for sku in self.skus])
-        unknown = calibration.concentration * calibration.unknown_cosine
-        chances = softmax(np.append(logits, unknown))
         order = np.argsort(-logits)[:MOST_CANDIDATES]
+        known = self._calibration.known(closeness[order[0]])
+        chances = known * softmax(logits) * (0.5 if self._disputed(views, order[0]) else 1)
         best = [Candidate(sku=self.skus[n], score=round(float(chances[n]), 4)) for n in order]
-        sku = best[0].sku if logits[order[0]] > unknown else None
-        return Identity(sku=sku, confidence=best[0].score, candidates=best)
+        return Identity(
+            sku=best[0].sku if known > 0.5 else None, confidence=best[0].score, candidates=best
+        )
+
+    def _disputed(self, views: Floats, winner: int) -> bool:
+        """Whether some view plainly shows another product, as when a track jumps between two."""
+        cosines = self.cosines(views)
+        closest = cosines.max(axis=1)
+        plain = self._calibration.known(closest) > 0.9
+        return bool((plain & (closest - cosines[:, winner] > DISSENT_COSINE)).any())

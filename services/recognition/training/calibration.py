@@ -1,4 +1,4 @@
-"""Fits the two numbers that turn cosines into chances."""
+"""Fits the numbers that turn cosines into chances."""
 
 from collections.abc import Sequence
 
@@ -15,8 +15,11 @@ from shared.crops import Specimen, crop
 PHOTOS_ENROLLED = 5
 ROUNDS = 30
 MOST_SPECIMENS = 40  # of a class
-VIEWS_A_TRACK = 3
+VIEWS_A_TRACK = 4
 UNKNOWN_SHARE = 0.2  # of the products shown; far above real life, to err towards a review
+# A flavour that was never enrolled is as close to its sibling as a true match is, so no cut-off
+# can catch it. The fit allows for those, or they would drag the cut-off up for nothing.
+TWIN_SHARE = 0.1
 
 
 def calibrate(embedder: Embedder, classes: Sequence[Sequence[Specimen]]) -> Calibration:
@@ -39,13 +42,24 @@ def calibrate(embedder: Embedder, classes: Sequence[Sequence[Specimen]]) -> Cali
             if place < known:
                 modes[str(place)] = fit_modes(np.concatenate([photos[index][n] for n in enrolled]))
             shown += [(min(place, known), tracks[index][n]) for n in others[:10]]
-        gallery = Gallery(modes, Calibration(1, 0))
+        gallery = Gallery(modes, Calibration(1, 0, 1))
         cosines += [gallery.closeness(track) for _, track in shown]
         answers += [answer for answer, _ in shown]
 
-    def surprise(numbers: Floats) -> float:
-        logits = numbers[0] * np.c_[cosines, np.full(len(cosines), numbers[1])]
-        return -float(log_softmax(logits, axis=1)[np.arange(len(answers)), answers].mean())
+    return _likeliest(np.array(cosines), np.array(answers))
 
-    best = minimize(surprise, [20, 0.6], method="Nelder-Mead", bounds=[(5, 60), (0.2, 0.95)]).x
-    return Calibration(round(float(best[0]), 2), round(float(best[1]), 3))
+
+def _likeliest(cosines: Floats, answers: Floats) -> Calibration:
+    """`cosines` is (tracks, SKUs). An answer past the last SKU means one that was not enrolled."""
+    enrolled = answers < cosines.shape[1]
+
+    def surprise(numbers: Floats) -> float:
+        calibration = Calibration(*numbers)
+        which = log_softmax(calibration.concentration * cosines[enrolled], axis=1)
+        known = (calibration.known(cosines.max(axis=1)) * (1 - TWIN_SHARE)).clip(1e-4)
+        right = which[np.arange(len(which)), answers[enrolled]]
+        return -float(right.sum() + np.log(np.where(enrolled, known, 1 - known)).sum())
+
+    bounds = [(5, 80), (0.3, 0.95), (10, 60)]
+    best = minimize(surprise, [30, 0.65, 25], method="Nelder-Mead", bounds=bounds).x
+    return Calibration(*(round(float(number), 3) for number in best))
