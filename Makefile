@@ -39,3 +39,9 @@ lock:
 	rm -rf build/lock && $(PYTHON) -m venv build/lock
 	build/lock/bin/pip install --quiet --editable '.[dev]'
 	build/lock/bin/pip freeze --exclude-editable > requirements.lock
+
+# The secrets for docker-compose.yml.
+.env:
+	umask 077 && for name in CABINET_OPERATOR_KEY CABINET_READ_ONLY_KEY POSTGRES_PASSWORD \
+	REDIS_PASSWORD GRAFANA_PASSWORD; do \
+	echo "$$name=$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')"; done > $@

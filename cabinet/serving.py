@@ -68,6 +68,7 @@ def up(host: str, port: int, data_dir: Path) -> None:
             "operator_key": settings.operator_key or _generated_key(data_dir / KEY_FILE),
             "database_url": SecretStr(f"sqlite:///{data_dir / 'cabinet.db'}"),
             "redis_url": SecretStr(redis.url),
+            "redis_cluster": False,
             "files_url": str(data_dir / "files"),
         }
         serve(settings.model_copy(update=local), SERVICES, listener, [every(1, redis.keep_running)])

@@ -41,6 +41,26 @@ def serve(
 
 
 @app.command()
+def migrate() -> None:
+    """Bring the database up to date. `up` and `serve` also do this when they start."""
+    from shared.database import Database
+    from shared.settings import Settings
+
+    Database(Settings().database_url.get_secret_value()).migrate()
+
+
+@app.command()
+def backup(
+    out: Annotated[Path, Argument(help="A new folder.")], data_dir: Path = Path("cabinet-data")
+) -> None:
+    """Copy the data of `cabinet up`, even while it runs. To restore: cabinet up --data-dir OUT."""
+    from cabinet.backup import back_up
+
+    back_up(data_dir, out)
+    print(f"Copied {data_dir} to {out}")
+
+
+@app.command()
 def demo(video: Path = Path("demo-output/visit.mp4"), seed: int = 0) -> None:
     """Start a throwaway system, post a generated visit, and print the bill beside the truth."""
     from cabinet import demo

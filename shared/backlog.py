@@ -10,7 +10,6 @@ from shared.outages import REDIS_OUTAGES, describe
 from shared.streams import PIPELINE, Bus, Stream
 
 SILENT_WORKER_MS = 30_000  # an idle worker asks for messages twice a second
-LONGEST_QUEUE_SECONDS = 30  # beyond this a new visit would not be decided in good time
 
 
 @dataclass(frozen=True)
@@ -21,13 +20,23 @@ class Backlog:
 
 
 def backlog(bus: Bus, stream: Stream[Any]) -> Backlog:
+    parts = [_partition(bus, key, stream.reader) for key in bus.keys(stream)]
+    return Backlog(
+        messages=sum(part.messages for part in parts),
+        seconds=max(part.seconds for part in parts),
+        workers=min(part.workers for part in parts),
+    )
+
+
+def _partition(bus: Bus, key: str, reader: str) -> Backlog:
     try:
-        groups = bus.redis.xinfo_groups(stream.key)
-        consumers = bus.redis.xinfo_consumers(stream.key, stream.reader)
-    except ResponseError:  # no worker has made the stream or its group yet
+        [group] = (one for one in bus.redis.xinfo_groups(key) if one["name"].decode() == reader)
+        consumers = bus.redis.xinfo_consumers(key, reader)
+    except REDIS_OUTAGES:
+        raise
+    except (ResponseError, ValueError):  # no worker has made the stream or its group yet
         return Backlog()
-    group = next(group for group in groups if group["name"].decode() == stream.reader)
-    unread = bus.redis.xrange(stream.key, b"(" + group["last-delivered-id"], "+", 1)
+    unread = bus.redis.xrange(key, b"(" + group["last-delivered-id"], "+", 1)
     return Backlog(
         messages=(group["lag"] or 0) + group["pending"],
         seconds=max(0, time.time() - int(unread[0][0].split(b"-")[0]) / 1000) if unread else 0,
@@ -35,7 +44,7 @@ def backlog(bus: Bus, stream: Stream[Any]) -> Backlog:
     )
 
 
-def pipeline_faults(bus: Bus) -> list[str]:
+def pipeline_faults(bus: Bus, longest_seconds: float) -> list[str]:
     """Why a visit opened now would not be decided."""
     try:
         backlogs = {stream.reader: backlog(bus, stream) for stream in PIPELINE}
@@ -44,5 +53,5 @@ def pipeline_faults(bus: Bus) -> list[str]:
     return [
         f"{stage} is {behind.seconds:.0f} s behind" if behind.workers else f"{stage} is not running"
         for stage, behind in backlogs.items()
-        if not behind.workers or behind.seconds > LONGEST_QUEUE_SECONDS
+        if not behind.workers or behind.seconds > longest_seconds
     ]

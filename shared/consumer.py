@@ -29,7 +29,7 @@ LAST_ID = f"{2**63}-0"
 
 
 class Consumer(Generic[M]):
-    """Feeds a stream to `handle`, which must store or publish its result before it returns.
+    """Feeds one partition to `handle`, which must store or publish its result before it returns.
 
     `give_up` hears of a message that goes to the dead letters, with the cause.
     """
@@ -38,12 +38,13 @@ class Consumer(Generic[M]):
         self,
         bus: Bus,
         stream: Stream[M],
+        key: str,
         handle: Callable[[M], None],
         claim_seconds: float,
         give_up: Callable[[M, str], None] = lambda message, cause: None,
     ) -> None:
         self._redis, self._stream, self._handle, self._give_up = bus.redis, stream, handle, give_up
-        self._group = stream.key, stream.reader
+        self._group = key, stream.reader
         self._name = f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
         self._claim_ms = int(claim_seconds * 1000)
         for outcome in ("ok", "error", "dead"):
@@ -151,7 +152,7 @@ class Consumer(Generic[M]):
 
     def _tidy(self) -> None:
         """Drops only what every group has read and acknowledged."""
-        key = self._stream.key
+        key = self._group[0]
         floors = []
         for group in self._redis.xinfo_groups(key):
             oldest = self._redis.xpending(key, group["name"])["min"] if group["pending"] else None

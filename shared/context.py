@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Event
+from threading import Event, Semaphore
 
 from fastapi import APIRouter
 
@@ -31,7 +31,8 @@ class Service:
 class Context:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.bus = Bus(connect(settings.redis_url.get_secret_value()))
+        redis = connect(settings.redis_url.get_secret_value(), settings.redis_cluster)
+        self.bus = Bus(redis, settings.partitions)
         self.database = Database(settings.database_url.get_secret_value())
         self.files = Files(settings.files_url)
 
@@ -49,9 +50,17 @@ class Context:
         handle: Callable[[M], None],
         give_up: Callable[[M, str], None] = lambda message, cause: None,
     ) -> list[Worker]:
+        """One for each partition and worker. Only `workers` of them handle a message at a time."""
+        workers, claim_seconds = self.settings.workers, self.settings.claim_seconds
+        turns = Semaphore(workers)
+
+        def in_turn(message: M) -> None:
+            with turns:
+                handle(message)
+
         return [
-            Consumer(self.bus, stream, handle, self.settings.claim_seconds, give_up)
-            for _ in range(self.settings.workers)
+            Consumer(self.bus, stream, key, in_turn, claim_seconds, give_up)
+            for key in self.bus.keys(stream) * workers
         ]
 
     def close(self) -> None:

@@ -54,8 +54,8 @@ class Files:
             yield f"{self._root}/{name}"
         except FileNotFoundError:
             raise
-        except OSError as error:
-            cause = error.strerror or type(error).__name__
+        except Exception as error:  # each back end has errors of its own
+            cause = getattr(error, "strerror", None) or type(error).__name__
             raise UnavailableError(f"the file store is down or full: {cause}") from error
 
     def write(self, name: str, data: bytes, durable: bool = False) -> None:

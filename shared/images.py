@@ -22,7 +22,7 @@ REDUCTIONS = {
 }
 
 
-def check(data: bytes, name: str = "the image") -> tuple[int, int]:
+def check(data: bytes, name: str = "the image", most_pixels: int = MAX_PIXELS) -> tuple[int, int]:
     """Upright width and height of a whole JPEG or PNG, from its header and end alone."""
     is_jpeg = data.startswith(JPEG_START)
     if not is_jpeg and not data.startswith(PNG_START):
@@ -38,8 +38,8 @@ def check(data: bytes, name: str = "the image") -> tuple[int, int]:
     except (SyntaxError, OSError, ValueError) as error:
         raise InputError(f"{name} has a damaged or unsupported header: {error}") from error
     width, height = header.size
-    if width * height > MAX_PIXELS:
-        raise TooLargeError(f"{name} is {width}x{height}; the limit is {MAX_PIXELS:,} pixels")
+    if width * height > most_pixels:
+        raise TooLargeError(f"{name} is {width}x{height}; the limit is {most_pixels:,} pixels")
     return (height, width) if sideways else (width, height)
 
 

@@ -10,6 +10,10 @@ REDIS_OUTAGES = (
     redis.TimeoutError,
     redis.OutOfMemoryError,
     redis.ReadOnlyError,
+    redis.ClusterError,
+    redis.RedisClusterException,
+    redis.AskError,  # and MOVED: a slot is changing hands
+    redis.TryAgainError,
 )
 SQL_OUTAGES = (sql.OperationalError, sql.InterfaceError, sql.TimeoutError)
 OUTAGES = (*REDIS_OUTAGES, *SQL_OUTAGES, UnavailableError)

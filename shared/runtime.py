@@ -33,6 +33,8 @@ class Model:
             raise InputError(f"{folder / MODEL_FILE} does not match the hash in its {CARD_FILE}")
         self._timer = MODEL_SECONDS.labels(self.card.get("model", folder.name))
         self.provider = PROVIDERS[device]
+        if device == "cuda" and self.provider in onnxruntime.get_available_providers():
+            onnxruntime.preload_dlls()  # finds CUDA and cuDNN where they were installed as wheels
         options = onnxruntime.SessionOptions()
         # Left alone, it starts a thread for each of the host's cores and spins them when idle.
         options.intra_op_num_threads = threads

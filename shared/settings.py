@@ -15,6 +15,8 @@ class Settings(BaseSettings):
 
     database_url: SecretStr = SecretStr("sqlite:///cabinet-data/cabinet.db")
     redis_url: SecretStr = SecretStr("redis://127.0.0.1:6379")
+    redis_cluster: bool = False
+    partitions: PositiveInt = 1
     files_url: str = "cabinet-data/files"
 
     model_dir: DirectoryPath | None = None
@@ -26,6 +28,9 @@ class Settings(BaseSettings):
     open_visit_seconds: PositiveFloat = 120
     decision_seconds: PositiveFloat = 120
     claim_seconds: PositiveFloat = 20
+    max_open_visits: PositiveInt = 100
+    max_requests_a_second: PositiveInt = 500
+    max_backlog_seconds: PositiveFloat = 15
     min_confidence: float = Field(0.9, gt=0.5, lt=1)
     evidence_days: PositiveFloat = 30
 

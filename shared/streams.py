@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
+from zlib import crc32
 
 from pydantic import TypeAdapter
-from redis import Redis
+from redis import Redis, RedisCluster
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -23,9 +24,8 @@ class Stream(Generic[M]):
     reader: str  # the consumer group, named for the stage that it feeds
     codec: TypeAdapter[M]
 
-    @property
-    def key(self) -> str:
-        return f"stream:{self.name}"
+    def key(self, partition: int) -> str:
+        return f"stream:{self.name}:{partition}"
 
 
 FOOTAGE: Stream[Footage] = Stream("footage", "detection", TypeAdapter(Footage))
@@ -35,23 +35,30 @@ RECOGNISED = Stream("recognised", "checkout", TypeAdapter(Findings))
 PIPELINE: tuple[Stream[Any], ...] = (FOOTAGE, TRACKED, RECOGNISED)  # the way that a visit goes
 
 
-def connect(url: str) -> Redis:
-    return Redis.from_url(
+def connect(url: str, cluster: bool = False) -> Any:
+    """A client. Untyped, because redis-py calls every reply "maybe awaitable"."""
+    return (RedisCluster if cluster else Redis).from_url(
         url,
         protocol=2,
         socket_timeout=SOCKET_SECONDS,
         socket_connect_timeout=1,
+        max_connections=1000,
         retry=Retry(NoBackoff(), 1),  # once, for a connection that a restart left stale
     )
 
 
 class Bus:
-    def __init__(self, redis: Redis) -> None:
-        # redis-py types every reply as "maybe awaitable", which says nothing.
-        self.redis: Any = redis
+    """Each stream is split by visit into `partitions` keys, which a cluster spreads out."""
+
+    def __init__(self, redis: Any, partitions: int = 1) -> None:
+        self.redis, self.partitions = redis, partitions
+
+    def keys(self, stream: Stream[M]) -> list[str]:
+        return [stream.key(partition) for partition in range(self.partitions)]
 
     def publish(self, stream: Stream[M], message: M) -> None:
-        self.redis.xadd(stream.key, {BODY: stream.codec.dump_json(message)})
+        key = stream.key(crc32(message.visit_id.encode()) % self.partitions)
+        self.redis.xadd(key, {BODY: stream.codec.dump_json(message)})
 
     def reply(self, request: Message, answer: str) -> None:
         key = f"reply:{request.visit_id}"

@@ -1,8 +1,10 @@
 """Request bodies: read only once the caller is known, and never past a limit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, TypeVarTuple
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import Request
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
@@ -14,6 +16,12 @@ MEGABYTE = 1_000_000
 JSON_LIMIT = 1 * MEGABYTE  # a range of 10,000 SKUs fits
 PICTURES_LIMIT = 100 * MEGABYTE  # ten seconds of 1080p frames, or twenty phone photos
 MAX_PARTS = 2000
+HELD_LIMIT = 200 * MEGABYTE  # of all the pictures that one process is receiving
+SMALL_BODY = 5 * MEGABYTE  # a second of frames; let through even past that
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+_DECODERS = CapacityLimiter(2)
 
 
 @dataclass(frozen=True)
@@ -26,30 +34,39 @@ class BodyLimit:
     """Stops a body at `JSON_LIMIT`, or at what its route has since allowed with `raise_limit`."""
 
     def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+        self._app, self._held = app, 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         declared = int(dict(scope.get("headers", ())).get(b"content-length", 0))
-        received = 0
-
-        def check(size: int) -> None:
-            limit = scope.get("state", {}).get("body_limit", JSON_LIMIT)
-            if size > limit:
-                raise HTTPException(413, f"the body is over this call's {limit // MEGABYTE} MB")
+        received = held = 0
 
         async def limited() -> Message:
-            nonlocal received
-            check(declared)
-            message = await receive()
-            received += len(message.get("body", b""))
-            check(received)
+            nonlocal received, held
+            limit, in_memory = scope.get("state", {}).get("body_limit", (JSON_LIMIT, False))
+            if declared <= limit:
+                message = await receive()
+                size = len(message.get("body", b""))
+                received, held = received + size, held + size * in_memory
+                self._held += size * in_memory
+            if max(declared, received) > limit:
+                raise HTTPException(413, f"the body is over this call's {limit // MEGABYTE} MB")
+            if self._held > HELD_LIMIT and held > SMALL_BODY:
+                raise HTTPException(503, "too many large uploads are under way; repeat the call")
             return message
 
-        await self._app(scope, limited, send)
+        try:
+            await self._app(scope, limited, send)
+        finally:
+            self._held -= held
 
 
-def raise_limit(request: Request, limit: int) -> None:
-    request.state.body_limit = limit
+def raise_limit(request: Request, limit: int, in_memory: bool = True) -> None:
+    request.state.body_limit = limit, in_memory
+
+
+async def decoding(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    """Runs work that holds whole pictures, off the event loop and only a few at a time."""
+    return await to_thread.run_sync(work, *arguments, limiter=_DECODERS)
 
 
 def is_multipart(request: Request) -> bool:

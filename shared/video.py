@@ -15,7 +15,9 @@ from shared.images import JPEG_START, encode_jpeg
 # Only formats that hold their own pictures: a playlist would have us fetch what it names.
 FORMATS = "mov,mp4,mjpeg,mpjpeg,jpeg_pipe,avi,matroska,webm"
 UNTIMED_FORMATS = {"mjpeg", "mpjpeg", "jpeg_pipe"}
-MAX_VIDEO_PIXELS = 4096 * 2304
+MAX_FRAME_PIXELS = 20_000_000  # above 4K video, and a 16-megapixel shelf camera
+MAX_FRAMES = 45_000  # from one camera: half an hour at 25 fps, for a slow restock
+MAX_T_MS = 3_600_000
 FRAME_NAME = re.compile(r"(?:.*[/\\])?([0-9]{1,9})_([0-9]{1,12})\.(?:jpe?g|png)", re.IGNORECASE)
 
 
@@ -31,7 +33,7 @@ def video_pictures(file: IO[bytes], start_ms: int = 0, fps: float = 25) -> Itera
     file.seek(0)
     bare = file.read(2) == JPEG_START
     file.seek(0)
-    options = {"format_whitelist": FORMATS, "max_pixels": str(MAX_VIDEO_PIXELS)}
+    options = {"format_whitelist": FORMATS, "max_pixels": str(MAX_FRAME_PIXELS)}
     seq = -1
     try:
         with av.open(file, "r", "mjpeg" if bare else None, options) as container:
@@ -53,8 +55,14 @@ def _jpegs(container: InputContainer) -> Iterator[tuple[float | None, bytes]]:
     if not container.streams.video or container.streams.video[0].codec_context is None:
         raise InputError("the file holds no video that can be decoded")
     stream = container.streams.video[0]
-    if stream.width * stream.height > MAX_VIDEO_PIXELS:
-        raise TooLargeError(f"the video is {stream.width}x{stream.height}; the limit is 4096x2304")
+    if stream.width * stream.height > MAX_FRAME_PIXELS:
+        size = f"{stream.width}x{stream.height}"
+        raise TooLargeError(f"the video is {size}; the limit is {MAX_FRAME_PIXELS:,} pixels")
+    if stream.frames > MAX_FRAMES or (container.duration or 0) / av.time_base * 1000 > MAX_T_MS:
+        minutes = MAX_T_MS // 60_000
+        raise TooLargeError(
+            f"the video is past the limit of {MAX_FRAMES:,} frames or {minutes} minutes"
+        )
     packets = 0
     for packet in container.demux(stream):
         packets += packet.size > 0

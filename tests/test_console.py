@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from helpers import basket, eventually
 from playwright.sync_api import expect, sync_playwright
-from receiver import receiving
 
+from benchmarks.receiver import receiving
 from cabinet.child import running_system
 from cabinet.client import Client
 from cabinet.simulated import CAMERA

@@ -9,7 +9,7 @@ from shared.errors import UnavailableError
 from shared.messages import LocateRequest
 from shared.streams import BODY, DEAD_LETTERS, PHOTOS
 
-KEY = PHOTOS.key
+KEY = PHOTOS.key(0)
 GROUP = KEY, PHOTOS.reader
 
 
@@ -26,7 +26,9 @@ def consuming(bus, handle=lambda message: None):
         handle(message)
         handled.append(message.visit_id)
 
-    consumer = Consumer(bus, PHOTOS, record, 0.2, lambda message, cause: abandoned.append(cause))
+    consumer = Consumer(
+        bus, PHOTOS, KEY, record, 0.2, lambda message, cause: abandoned.append(cause)
+    )
     thread = Thread(target=consumer, args=(stop,))
     thread.start()
     try:

@@ -10,8 +10,8 @@ import av
 import httpx
 import pytest
 from helpers import basket, eventually, problem
-from receiver import receiving
 
+from benchmarks.receiver import receiving
 from cabinet.simulated import CAMERA
 
 PASSWORD = "a long password"
@@ -139,6 +139,9 @@ def test_a_webhook_is_retried_under_one_id_and_can_be_resent(client, cabinet):
         secret = client.call("PUT", "webhooks", "pay", json={"url": receiver.url})["secret"]
         visit_id = review(cabinet)
 
+        def ids():
+            return [one["id"] for one in receiver.events() if one["data"]["visit_id"] == visit_id]
+
         def delivery():
             listed = client.call("GET", "webhooks", "pay", "deliveries")["deliveries"]
             return next(one for one in listed if one["visit_id"] == visit_id)
@@ -146,13 +149,13 @@ def test_a_webhook_is_retried_under_one_id_and_can_be_resent(client, cabinet):
         eventually(lambda: delivery()["error"] == "HTTP 500")
         receiver.failing = False
         eventually(lambda: delivery()["status"] == "delivered")
-        calls = len(receiver.ids(visit_id))
+        calls = len(ids())
         client.call("POST", "webhooks", "pay", "resend", json={"change": delivery()["change"]})
-        eventually(lambda: len(receiver.ids(visit_id)) > calls)
+        eventually(lambda: len(ids()) > calls)
         client.call("DELETE", "webhooks", "pay")
 
-    assert len(set(receiver.ids(visit_id))) == 1
-    assert receiver.verified(secret, visit_id)[-1]["data"] == client.order(visit_id)
+    assert len(set(ids())) == 1
+    assert client.order(visit_id) in [event["data"] for event in receiver.verified(secret)]
 
 
 def test_the_feed_gives_every_revision_once_in_order(client, cabinet):

@@ -7,20 +7,21 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from services.capture.intake import MAX_FRAMES, MAX_T_MS, Intake
+from services.capture.intake import Intake
 from shared.auth import Firmware
 from shared.contract import Body, Identifier, Opening, Order, Value
 from shared.errors import InputError
 from shared.uploads import (
     MEGABYTE,
     Upload,
+    decoding,
     documented_body,
     is_multipart,
     raise_limit,
     read_parts,
     read_picture,
 )
-from shared.video import FRAME_NAME, Picture, video_pictures
+from shared.video import FRAME_NAME, MAX_FRAMES, MAX_T_MS, Picture, video_pictures
 
 VIDEO_LIMIT = 500 * MEGABYTE  # half an hour at 2 Mbit/s
 Milliseconds = Annotated[int, Query(ge=0, le=MAX_T_MS)]
@@ -82,7 +83,9 @@ def routes(intake: Intake) -> APIRouter:
     @router.post(
         "/{visit_id}/video",
         status_code=202,
-        openapi_extra=documented_body("video/mp4", "video/x-motion-jpeg"),
+        openapi_extra=documented_body(
+            "video/mp4", "video/x-motion-jpeg", "application/octet-stream"
+        ),
     )
     async def post_video(
         visit_id: Identifier,
@@ -98,11 +101,11 @@ def routes(intake: Intake) -> APIRouter:
             if is_multipart(request):
                 await run_in_threadpool(file.write, await read_picture(request))
             else:
-                raise_limit(request, VIDEO_LIMIT)
+                raise_limit(request, VIDEO_LIMIT, in_memory=False)
                 async for chunk in request.stream():
                     await run_in_threadpool(file.write, chunk)
             pictures = video_pictures(file, start_ms, fps)
-            stored = await run_in_threadpool(intake.add_video, caller, visit_id, camera, pictures)
+            stored = await decoding(intake.add_video, caller, visit_id, camera, pictures)
         return Stored(stored=stored)
 
     @router.post("/{visit_id}/close")

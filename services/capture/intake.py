@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import islice
 
+from services.capture.admission import Admission
 from shared.auth import Caller
 from shared.catalogue import current_setup, find_cabinet, main_currency
 from shared.context import Context
@@ -20,11 +21,9 @@ from shared.messages import Frame, FramesStored
 from shared.money import exact
 from shared.streams import FOOTAGE
 from shared.tables import Basis, SetupRow, VisitRow
-from shared.video import Picture
+from shared.video import MAX_FRAME_PIXELS, MAX_FRAMES, MAX_T_MS, Picture
 from shared.visits import expected_counts, find_visit, footage_ended, setup_of
 
-MAX_FRAMES = 45_000  # from one camera: half an hour at 25 fps, for a slow restock
-MAX_T_MS = 3_600_000
 FRAMES_A_BATCH = 25  # of a long upload: one stored object, and one short job for detection
 
 
@@ -32,9 +31,14 @@ class Intake:
     def __init__(self, context: Context) -> None:
         self._settings, self._database = context.settings, context.database
         self._bus, self._files = context.bus, context.files
+        self._admission = Admission(context)
 
     def open(self, opening: Opening) -> tuple[Order, bool]:
         """The visit's order, and whether this call created it."""
+        with self._database.read() as session:
+            self._admission.request(find_cabinet(session, opening.cabinet_id).id)
+            if session.get(VisitRow, opening.visit_id) is None:
+                self._admission.new_visit(session, opening.cabinet_id)
         with self._database.write() as session:
             cabinet = find_cabinet(session, opening.cabinet_id, lock=True)
             cabinet.last_seen = now = time.time()
@@ -72,6 +76,8 @@ class Intake:
             visit = find_visit(session, visit_id, caller)
             setup = setup_of(session, visit)
         _require_cameras(visit, setup, [camera])
+        self._admission.request(visit.cabinet_id)
+        self._admission.upload(visit.cabinet_id)
         if not visit.sealed and time.time() > visit.received_at + LATE_FOOTAGE_SECONDS:
             raise ConflictError(f'visit "{visit_id}" is over a day old and takes no more footage')
         return visit, setup
@@ -112,7 +118,9 @@ class Intake:
     def close(self, caller: Caller, visit_id: str, counts: dict[str, int]) -> dict[str, list[int]]:
         """The frames that are still missing, by camera."""
         with self._database.read() as session:
-            setup = setup_of(session, find_visit(session, visit_id, caller))
+            visit = find_visit(session, visit_id, caller)
+            setup = setup_of(session, visit)
+        self._admission.request(visit.cabinet_id)
         stored = self._stored(visit_id, setup.cameras)
         with self._database.write() as session:
             visit = find_visit(session, visit_id, lock=True)
@@ -151,6 +159,7 @@ class Intake:
                     raise conflict(camera, frame.seq)
             return
         Progress(self._bus, visit.id).store(camera, frames)
+        self._admission.count_frames(visit.cabinet_id, len(frames))
         seqs = sorted(frame.seq for frame in frames)
         for start in range(0, len(seqs), FRAMES_A_BATCH):
             stored = FramesStored(
@@ -209,7 +218,7 @@ def _check_picture(picture: Picture, camera: str, count: int | None) -> None:
         )
     if count and picture.seq >= count:
         raise ConflictError(f"{name} is past the {count} frames that the camera declared")
-    check(picture.data, name)
+    check(picture.data, name, MAX_FRAME_PIXELS)
 
 
 def _check_counts(visit: VisitRow, counts: dict[str, int], stored: Mapping[str, set[int]]) -> None:

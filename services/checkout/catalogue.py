@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 from shared.auth import key_hash, new_key
 from shared.backlog import pipeline_faults
 from shared.catalogue import CabinetConfig, as_product, current_setup, find_cabinet
+from shared.context import Context
 from shared.contract import Product, Value
 from shared.database import upsert
 from shared.errors import NotFoundError
-from shared.streams import Bus
 from shared.tables import CabinetRow, PhotoRow, ProductRow
 
 
@@ -54,14 +54,14 @@ def replace_key(session: Session, cabinet_id: str) -> str:
     return key
 
 
-def readiness(session: Session, bus: Bus, cabinet_id: str) -> Readiness:
+def readiness(session: Session, context: Context, cabinet_id: str) -> Readiness:
     setup = current_setup(session, find_cabinet(session, cabinet_id))
     enrolled = set(
         session.scalars(select(PhotoRow.sku).where(PhotoRow.sku.in_(setup.skus)).distinct())
     )
     warnings = [f'"{sku}" has no price' for sku in setup.skus if sku not in setup.products]
     warnings += [f'"{sku}" has no photos' for sku in setup.skus if sku not in enrolled]
-    reasons = pipeline_faults(bus)
+    reasons = pipeline_faults(context.bus, context.settings.max_backlog_seconds)
     if enrolled.isdisjoint(setup.products):
         reasons.append("no product in its range has both a price and photos")
     return Readiness(may_sell=not reasons, reasons=reasons, warnings=warnings)

@@ -68,7 +68,7 @@ def routes(context: Context) -> APIRouter:
         with database.write() as session:
             find_cabinet(session, cabinet_id).last_seen = time.time()
         with database.read() as session:
-            return catalogue.readiness(session, context.bus, cabinet_id)
+            return catalogue.readiness(session, context, cabinet_id)
 
     router.include_router(operator)
     return router

@@ -84,7 +84,7 @@ def _ways_in(
         return
     named = aliased(VisitRow)
     last = text + "~" if len(text) >= SHORT_ID else text  # "~" sorts after all that an id may hold
-    alike = select(named.id).where(named.id.between(text, last)).limit(MOST_BY_SHORT_ID)
+    alike = select(named.id).where(named.id >= text, named.id <= last).limit(MOST_BY_SHORT_ID)
     for match in (VisitRow.id.in_(alike), VisitRow.reference == text, VisitRow.cabinet_id == text):
         yield visits.where(match), *columns
     yield visits.join(LineRow).where(LineRow.sku == text), LineRow.received_at, LineRow.visit_id

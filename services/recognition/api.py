@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from services.recognition.embedder import Embedder
 from services.recognition.enrolment import KEPT_SIDE, Enrolment
@@ -12,7 +11,7 @@ from shared.contract import Identifier, Sku, Value
 from shared.crops import crop, natural_size
 from shared.images import decode, encode_jpeg
 from shared.messages import Identity
-from shared.uploads import Upload, documented_body, read_parts, read_picture
+from shared.uploads import Upload, decoding, documented_body, read_parts, read_picture
 
 
 class Photo(Value):
@@ -51,7 +50,7 @@ def routes(embedder: Embedder, enrolment: Enrolment) -> APIRouter:
     @router.post("/gallery/{sku}", tags=["gallery"], openapi_extra=documented_body(parts="photos"))
     async def add_photos(sku: Sku, request: Request) -> Enrolled:
         """Ordinary photos or crops of one product. It is recognised from then on."""
-        return await run_in_threadpool(enrol, sku, await read_parts(request, "photos"))
+        return await decoding(enrol, sku, await read_parts(request, "photos"))
 
     @router.get("/gallery/{sku}/{photo_id}", tags=["gallery"], response_class=Response)
     def get_photo(sku: Sku, photo_id: Identifier) -> Response:
@@ -83,6 +82,6 @@ def routes(embedder: Embedder, enrolment: Enrolment) -> APIRouter:
     )
     async def recognize(request: Request) -> Recognised:
         """Which enrolled SKU a photo or crop of one product shows; null if none."""
-        return await run_in_threadpool(recognise, await read_picture(request))
+        return await decoding(recognise, await read_picture(request))
 
     return router

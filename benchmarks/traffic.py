@@ -1,0 +1,49 @@
+"""Short generated visits, and firmware that posts them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cabinet.client import Client, Json
+from cabinet.simulated import CAMERA, Shop
+from shared.video import Picture
+from simulation.visits import FRAME_MS, shelf_region
+
+CLIP_FRAMES = 25
+
+
+@dataclass(frozen=True)
+class Clip:
+    pictures: Sequence[Picture]
+    undisturbed: Json  # its order when nothing goes wrong
+
+
+def basket(order: Json) -> dict[str, int]:
+    return {item["sku"]: item["quantity"] for item in order["items"]}
+
+
+def open_shop(client: Client, cabinets: int) -> tuple[dict[str, str], list[Clip]]:
+    """The cabinets' keys, and one-second clips of a take that settle."""
+    shop = Shop(5, seed=0)
+    shop.stock(client, "rehearsal")
+    clips = []
+    for number in range(6):
+        visit = shop.visit("one", number)
+        last = visit.film.last_action + 2
+        frames = [one.data for one in visit.film.pictures() if last - CLIP_FRAMES < one.seq <= last]
+        pictures = [Picture(seq, seq * FRAME_MS, data) for seq, data in enumerate(frames)]
+        clips.append(Clip(pictures, client.play("rehearsal", {CAMERA: pictures})))
+    cameras = {CAMERA: {"shelf": shelf_region()}}
+    created = (client.put_cabinet(f"c{number}", shop.packs, cameras) for number in range(cabinets))
+    keys = {cabinet["id"]: cabinet["api_key"] for cabinet in created}
+    return keys, [clip for clip in clips if clip.undisturbed["status"] == "settled"]
+
+
+def post_clip(firmware: Client, visit_id: str, clip: Clip, resend: bool = True) -> None:
+    """In two uploads, so that a fault can fall between them."""
+    for half in (clip.pictures[::2], clip.pictures[1::2]):
+        firmware.post_frames(visit_id, CAMERA, half)
+    missing = firmware.close_visit(visit_id, {CAMERA: len(clip.pictures)})["missing"]
+    if resend:
+        firmware.post_frames(
+            visit_id, CAMERA, [clip.pictures[seq] for seq in missing.get(CAMERA, [])]
+        )

@@ -1,0 +1,31 @@
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: cabinet
+  annotations:
+    # Other controllers have their own words for these.
+    nginx.ingress.kubernetes.io/proxy-body-size: 500m
+    nginx.ingress.kubernetes.io/proxy-request-buffering: "off"
+    nginx.ingress.kubernetes.io/proxy-read-timeout: "620"
+spec:
+  tls:
+    - {hosts: [cabinet.example.com], secretName: cabinet-tls}
+  rules:
+    - host: cabinet.example.com
+      http:
+        paths:
+          - path: /v1/visits
+            pathType: Prefix
+            backend: {service: {name: cabinet-capture, port: {name: http}}}
+          - path: /v1/detect
+            pathType: Prefix
+            backend: {service: {name: cabinet-detection, port: {name: http}}}
+          - path: /v1/recognize
+            pathType: Prefix
+            backend: {service: {name: cabinet-recognition, port: {name: http}}}
+          - path: /v1/gallery
+            pathType: Prefix
+            backend: {service: {name: cabinet-recognition, port: {name: http}}}
+          - path: /
+            pathType: Prefix
+            backend: {service: {name: cabinet-checkout, port: {name: http}}}

@@ -1,0 +1,13 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - capture
+  - detection
+  - recognition
+  - checkout
+  - ingress.yaml
+  - network.yaml
+configMapGenerator:
+  - name: cabinet
+    literals:
+      - CABINET_PARTITIONS=4
