@@ -53,6 +53,10 @@ services:
     <<: *service
     command: [serve, recognition, --host, 0.0.0.0]
 
+  inspection:
+    <<: *service
+    command: [serve, inspection, --host, 0.0.0.0]
+
   checkout:
     <<: *service
     command: [serve, checkout, --host, 0.0.0.0]

@@ -15,7 +15,7 @@ from cabinet.serving import SERVICES
 from services.recognition.embedder import SHIPPED_MODEL
 from shared.messages import Findings
 from shared.runtime import CARD_FILE, MODEL_FILE, file_hash
-from shared.streams import BODY, FOOTAGE, RECOGNISED, connect
+from shared.streams import BODY, FOOTAGE, INSPECTED, connect
 
 CLAIM_SECONDS = 3
 UNSYNCED_SECONDS = 3  # of file writes that a power cut is taken to lose
@@ -43,7 +43,7 @@ def _poison(deployment: Deployment) -> None:
     redis = deployment.redis()
     redis.xadd(FOOTAGE.key(0), {BODY: b"\xff not JSON"})
     stray = Findings(visit_id="never-opened", skus=[], complete=True, answers={})
-    redis.xadd(RECOGNISED.key(0), {BODY: stray.model_dump_json()})
+    redis.xadd(INSPECTED.key(0), {BODY: stray.model_dump_json()})
 
 
 def _fail_over(deployment: Deployment) -> None:

@@ -56,6 +56,16 @@ def import_catalogue(
 
 
 @app.command()
+def upload_shapes(
+    name: str, model: Annotated[Path, Argument(exists=True, help="From `cabinet train shape`.")]
+) -> None:
+    """Have the system serve a shape set, at /v1/shapes/NAME."""
+    files = [("files", (file, (model / file).read_bytes())) for file in ("model.onnx", "card.json")]
+    answer = Client.from_environment().call("PUT", "shapes", name, files=files)
+    print(f'"{name}" knows {len(answer["classes"])} classes')
+
+
+@app.command()
 def register(
     cabinet: str,
     skus: Annotated[list[str], Argument(help="What it sells.")],

@@ -116,6 +116,33 @@ def train_recognition(
     print(f"Wrote the model to {out}")
 
 
+@train.command("shape")
+def train_shape(
+    data: Data,
+    out: Out,
+    paper: Annotated[bool, Option(help="Use only the DCT of the radial profiles.")] = False,
+    seed: int = 0,
+) -> None:
+    """A shape set, from a folder of masks or plain photos for each class."""
+    from services.inspection.evaluation import read_shapes
+    from services.inspection.training.train import train
+
+    train(read_shapes(data, "train"), _card("shape"), out, paper, seed)
+    print(f"Wrote the model to {out}")
+
+
+@evaluate.command("shape")
+def eval_shape(
+    data: Data, model: Folder = None, split: Split = "test", as_json: AsJson = False
+) -> None:
+    """A shape set's accuracy, and each of its stages'."""
+    from services.inspection.classifier import SHIPPED_MODEL, ShapeSet
+    from services.inspection.evaluation import evaluate_shapes, read_shapes
+
+    shapes = ShapeSet(_load("shape", SHIPPED_MODEL, model))
+    _report(evaluate_shapes(shapes, read_shapes(data, split)), as_json)
+
+
 @evaluate.command("detection")
 def eval_detection(
     data: Data, model: Folder = None, split: Split = "test", as_json: AsJson = False

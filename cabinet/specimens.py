@@ -12,7 +12,7 @@ from services.detection.outlines import main_product
 from shared.arrays import Floats, Image, Mask
 from shared.crops import Specimen, enclosing_corners
 from shared.errors import InputError
-from shared.images import image_files, read_image, shrink
+from shared.images import read_image, shrink, sorted_pictures
 from shared.progress import progress
 
 SMALLEST_SIDE = 32  # pixels; a smaller outline shows no print
@@ -23,11 +23,10 @@ KEPT_SIDE = 384  # pixels kept of a product and its surroundings
 def read_specimens(source: Path, split: str, detector: Detector) -> list[Specimen]:
     """From a folder for each product, or from labelled outlines. Sorted by name."""
     labelled = source.is_file() or (source / "data.yaml").is_file()
-    folder = source / split if (source / split).is_dir() else source
-    found = _outlined(source, split) if labelled else _photographed(folder, detector)
+    found = _outlined(source, split) if labelled else _photographed(source, split, detector)
     specimens = sorted(found, key=lambda specimen: specimen.name)
     if not specimens:
-        raise InputError(f"{source}: no photos; give a folder that holds a folder for each product")
+        raise InputError(f"{source} has no outlined product of {SMALLEST_SIDE} pixels or more")
     return specimens
 
 
@@ -44,10 +43,8 @@ def read_enrolled_and_shown(
     return read_specimens(root, "train", detector), read_specimens(root, split, detector)
 
 
-def _photographed(folder: Path, detector: Detector) -> Iterator[Specimen]:
-    for path in progress(image_files(folder), "Finding products"):
-        if path.parent == folder:
-            raise InputError(f"{path} must be in a folder named for its product")
+def _photographed(source: Path, split: str, detector: Detector) -> Iterator[Specimen]:
+    for path in progress(sorted_pictures(source, split), "Finding products"):
         image = read_image(path, 2 * LONGEST_SIDE)
         corners = np.array(main_product(detector, image).corners) * image.shape[1::-1]
         yield _specimen(path.parent.name, image, corners, None)

@@ -24,7 +24,9 @@ def up(host: Host = "127.0.0.1", port: Port = 8000, data_dir: Path = Path("cabin
 
 @app.command()
 def serve(
-    service: Annotated[str, Argument(help="capture, detection, recognition or checkout")],
+    service: Annotated[
+        str, Argument(help="capture, detection, recognition, inspection or checkout")
+    ],
     host: Host = "127.0.0.1",
     port: Port = 8000,
 ) -> None:

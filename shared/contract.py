@@ -114,12 +114,13 @@ class ReasonCode(StrEnum):
     UNPRICED_PRODUCT = "unpriced_product"
     MIXED_CURRENCIES = "mixed_currencies"
     SURPLUS_RETURN = "surplus_return"
+    SHAPE_CHANGED = "shape_changed"
     OVER_HOLD = "over_hold"
     STAGE_FAILED = "stage_failed"
     STAGE_SILENT = "stage_silent"
 
 
-ANOMALIES = {ReasonCode.SURPLUS_RETURN}
+ANOMALIES = {ReasonCode.SURPLUS_RETURN, ReasonCode.SHAPE_CHANGED}
 
 
 class Reason(Value):

@@ -9,6 +9,7 @@ from faster_coco_eval.core import mask as coco_mask
 from shared.arrays import Floats, Image, Mask
 
 CROP_SIZE = (128, 192)  # width, height; every product is stretched to it
+MASK_SIZE = (32, 48)  # of the masks kept over a crop
 WHOLE_PICTURE = ((0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0))
 
 
@@ -63,3 +64,7 @@ def natural_size(picture: Image, corners: object, height: int = 240) -> tuple[in
 def encode_mask(mask: Mask) -> str:
     """COCO's compressed run-length counts."""
     return str(coco_mask.encode(np.asfortranarray(mask))["counts"].decode())
+
+
+def decode_outline_mask(counts: str) -> Mask:
+    return np.ascontiguousarray(coco_mask.decode({"size": MASK_SIZE[::-1], "counts": counts}))

@@ -92,3 +92,12 @@ def image_files(folder: Path) -> list[Path]:
         for path in folder.rglob("*")
         if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
     )
+
+
+def sorted_pictures(source: Path, split: str) -> list[Path]:
+    """The pictures of a data set that has a folder for each class, in its part `split` if any."""
+    folder = source / split if (source / split).is_dir() else source
+    paths = image_files(folder)
+    if not paths or any(path.parent.parent != folder for path in paths):
+        raise InputError(f"{folder} must hold a folder of JPEG or PNG pictures for each class")
+    return paths

@@ -1,6 +1,6 @@
 """What the services say to each other. Pixels travel by reference, never in a message."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -8,8 +8,8 @@ from shared.contract import Camera, Direction, Kind, Reason, ReasonCode, Value
 
 Point = tuple[float, float]  # fractions of the frame
 Box = tuple[float, float, float, float]
-Stage = Literal["detection", "recognition"]
-STAGES: tuple[Stage, ...] = ("detection", "recognition")
+Stage = Literal["detection", "recognition", "inspection"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
 class Message(Value):
@@ -51,6 +51,7 @@ class Outline(Value):
     """Where a product lies in a picture."""
 
     corners: tuple[Point, Point, Point, Point]  # of the tightest turned rectangle round its mask
+    elongation: float = 1  # its long side over its short one
     occlusion: float = 0  # the share of that rectangle under a hand
     product_mask: str = ""  # COCO RLE counts, over the rectangle's upright crop
     hand_mask: str = ""
@@ -59,6 +60,7 @@ class Outline(Value):
 class View(Value):
     frame: Frame
     outline: Outline
+    clear: bool = False  # no hand, blur or edge of the frame spoils the outline
 
 
 class Sighting(Value):
@@ -83,6 +85,19 @@ class Identity(Value):
     candidates: list[Candidate]
 
 
+class Inspection(Value):
+    form: str | None  # bottle, can, box or bag
+    fits: dict[str, float]  # how well its proportions fit each likely SKU, if they can tell
+    deviation: float | None  # of a returned product's outline from an intact one's
+
+
+class Map(Value):
+    """A stored picture of where a product is damaged."""
+
+    title: str
+    blob: str
+
+
 class Track(Value):
     """One product, followed through one camera's frames."""
 
@@ -94,6 +109,8 @@ class Track(Value):
     # "held" outside the shelf but never seen to cross, or "faint", seen to cross but not for sure.
     suspicion: Literal["held", "faint"] | None = None
     identity: Identity | None = None
+    inspection: Inspection | None = None
+    maps: list[Map] = []
 
 
 class Findings(Message):

@@ -31,8 +31,9 @@ class Stream(Generic[M]):
 FOOTAGE: Stream[Footage] = Stream("footage", "detection", TypeAdapter(Footage))
 PHOTOS = Stream("photos", "locating", TypeAdapter(LocateRequest))
 TRACKED = Stream("tracked", "recognition", TypeAdapter(Findings))
-RECOGNISED = Stream("recognised", "checkout", TypeAdapter(Findings))
-PIPELINE: tuple[Stream[Any], ...] = (FOOTAGE, TRACKED, RECOGNISED)  # the way that a visit goes
+RECOGNISED = Stream("recognised", "inspection", TypeAdapter(Findings))
+INSPECTED = Stream("inspected", "checkout", TypeAdapter(Findings))
+PIPELINE: tuple[Stream[Any], ...] = (FOOTAGE, TRACKED, RECOGNISED, INSPECTED)  # a visit's way
 
 
 def connect(url: str, cluster: bool = False) -> Any:

@@ -55,7 +55,9 @@ def photographed_hand(sprite: Sprite, held: Sprite | None = None) -> Hand:
 
 def skin(rng: Generator) -> Floats:
     darkness = rng.random()
-    return np.asarray(LIGHT_SKIN + (DARK_SKIN - LIGHT_SKIN) * darkness) * rng.uniform(0.9, 1.08, 3)
+    return np.asarray(
+        (LIGHT_SKIN + (DARK_SKIN - LIGHT_SKIN) * darkness) * rng.uniform(0.9, 1.08, 3)
+    )
 
 
 def retoned(hand: Hand, rng: Generator) -> Hand:

@@ -8,8 +8,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from services.checkout.decision import decide
+from services.inspection.inspector import TILTED_SHARE
 from shared.contract import Camera, Order, Product, Setup
-from shared.messages import STAGES, Candidate, Crossing, Findings, Identity, Sighting, Track
+from shared.messages import (
+    STAGES,
+    Candidate,
+    Crossing,
+    Findings,
+    Identity,
+    Inspection,
+    Sighting,
+    Track,
+)
 
 SHELF = [(0, 0), (1, 0), (1, 1)]
 PRICES = {"cola": ("1.50", "EUR"), "chips": ("0.10", "EUR"), "tea": ("300", "JPY")}
@@ -96,6 +106,21 @@ def test_a_clear_visit_settles(tracks, total):
 def test_a_doubt_is_a_review_that_names_it(case, tracks):
     order = decided(tracks)
     assert (order.status, order.reasons[0].code) == ("needs_review", case.split(":")[0])
+
+
+def test_proportions_tip_an_even_call_but_do_not_settle_it():
+    def called(cola_score):
+        candidates = [
+            Candidate(sku="cola", score=cola_score),
+            Candidate(sku="chips", score=1 - cola_score),
+        ]
+        identity = Identity(sku="cola", confidence=cola_score, candidates=candidates)
+        inspection = Inspection(form="bag", fits={"cola": TILTED_SHARE, "chips": 1}, deviation=None)
+        order = decided([COLA.model_copy(update={"identity": identity, "inspection": inspection})])
+        return order.status, order.items[0].sku
+
+    assert called(0.5) == ("needs_review", "chips")
+    assert called(0.95) == ("needs_review", "cola")
 
 
 def test_a_total_may_reach_the_hold_but_not_pass_it():

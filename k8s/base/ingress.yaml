@@ -26,6 +26,9 @@ spec:
           - path: /v1/gallery
             pathType: Prefix
             backend: {service: {name: cabinet-recognition, port: {name: http}}}
+          - path: /v1/shapes
+            pathType: Prefix
+            backend: {service: {name: cabinet-inspection, port: {name: http}}}
           - path: /
             pathType: Prefix
             backend: {service: {name: cabinet-checkout, port: {name: http}}}

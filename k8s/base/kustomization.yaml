@@ -4,6 +4,7 @@ resources:
   - capture
   - detection
   - recognition
+  - inspection
   - checkout
   - ingress.yaml
   - network.yaml

@@ -21,7 +21,7 @@ from services.checkout.waiting import Bell
 from services.checkout.webhooks import send_due
 from services.checkout.worker import CheckoutWorker
 from shared.context import Context, Service, every
-from shared.streams import RECOGNISED
+from shared.streams import INSPECTED
 
 SWEEP_SECONDS = 0.5
 OUTBOX_SECONDS = 0.5
@@ -47,7 +47,7 @@ def build(context: Context) -> Service:
     return Service(
         router,
         [
-            *context.consumers(RECOGNISED, worker.handle, worker.give_up),
+            *context.consumers(INSPECTED, worker.handle, worker.give_up),
             bell.relay,
             every(SWEEP_SECONDS, worker.sweep),
             every(OUTBOX_SECONDS, partial(send_due, context.database)),

@@ -22,6 +22,7 @@ def decide(order: Order, setup: Setup, findings: Findings, min_confidence: float
         *conflicts,
         *_doubtful_identities(movements, setup, min_confidence),
         *_unaccounted(findings.tracks, movements),
+        *_damage(findings.tracks if order.kind == "sale" else []),
         *unchargeable,
         *_basket_faults(order),
     ]
@@ -81,6 +82,14 @@ def _unaccounted(tracks: Sequence[Track], movements: Sequence[Movement]) -> Iter
             continue
         message = f'"{sku}" {how} (camera "{track.camera}", {start / 1000:.1f} s)'
         yield Reason(code=ReasonCode.UNCLEAR_MOVEMENT, message=message)
+
+
+def _damage(tracks: Sequence[Track]) -> Iterator[Reason]:
+    for track in tracks:
+        if track.maps and track.identity:
+            what = f'the "{track.identity.sku}" put in at {track.crossings[-1].t_ms / 1000:.1f} s'
+            message = f"{what} has a changed outline; it may be crushed or have lost its cap"
+            yield Reason(code=ReasonCode.SHAPE_CHANGED, message=message)
 
 
 def _basket_faults(order: Order) -> Iterator[Reason]:

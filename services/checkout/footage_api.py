@@ -74,6 +74,14 @@ def routes(context: Context, retention: Retention) -> APIRouter:
         with _if_kept("that track"):
             return _picture(track_crop(files, read_evidence(files, visit_id).tracks[track]))
 
+    @router.get("/orders/{visit_id}/maps/{track}/{number}", response_class=Response)
+    def get_map(visit_id: Identifier, track: NonNegativeInt, number: NonNegativeInt) -> Response:
+        """A picture of where that track's product is damaged."""
+        with _if_kept("that picture"):
+            return _picture(
+                files.read(read_evidence(files, visit_id).tracks[track].maps[number].blob)
+            )
+
     @router.get("/orders/{visit_id}/clips/{camera}", response_class=Response)
     def get_clip(visit_id: Identifier, camera: Identifier) -> Response:
         """An MP4 with the tracks drawn on it, encoded for this call and not stored."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from shared.contract import Camera, Direction, Reason, ReasonCode
-from shared.messages import Identity, Track
+from shared.messages import Candidate, Identity, Track
 
 # Two cameras see one take this far apart: their clocks differ, and so do their shelf edges.
 SAME_MOMENT_MS = 800
@@ -29,6 +29,20 @@ class Movement:
         return self.identity.candidates[0].sku if self.identity.candidates else None
 
 
+def weighed(track: Track) -> Identity:
+    """The recogniser's answer, with a close call shifted towards the SKU whose proportions fit."""
+    identity, fits = track.identity or UNRECOGNISED, track.inspection and track.inspection.fits
+    if not fits or identity.sku is None:
+        return identity
+    rivals = [one for one in identity.candidates if one.sku in fits]
+    scale = sum(one.score for one in rivals) / sum(one.score * fits[one.sku] for one in rivals)
+    shifted = (
+        Candidate(sku=one.sku, score=round(one.score * fits[one.sku] * scale, 4)) for one in rivals
+    )
+    best = sorted(shifted, key=lambda one: -one.score)
+    return Identity(sku=best[0].sku, confidence=best[0].score, candidates=best)
+
+
 def net_taken(movements: Iterable[Movement]) -> dict[str, int]:
     """Units that left the cabinet, by SKU; negative where more went in than came out."""
     units = Counter[str]()
@@ -46,7 +60,7 @@ def reconcile(
     for track in tracks:
         undone = len(track.crossings) % 2 == 0
         (filmed if cameras[track.camera].mode == "video" else photographed).extend(
-            Movement(one.type, one.t_ms, track.camera, track.identity or UNRECOGNISED, undone)
+            Movement(one.type, one.t_ms, track.camera, weighed(track), undone)
             for one in track.crossings
         )
     if all(camera.mode == "snapshot" for camera in cameras.values()):

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from services.checkout.decision import decide
 from services.checkout.ledger import order_of, revise
 from services.checkout.metrics import count_order
+from services.checkout.movements import weighed
 from services.checkout.waiting import Bell
 from shared.context import Context
 from shared.contract import Order, Reason, ReasonCode, Setup
@@ -46,9 +47,8 @@ class CheckoutWorker:
     def _settle(self, findings: Findings, setup: Setup) -> None:
         progress = Progress(self._bus, findings.visit_id)
         frames = {name: list(progress.frames(name).values()) for name in setup.cameras}
-        write_evidence(
-            self._files, findings.visit_id, Evidence(frames=frames, tracks=findings.tracks)
-        )
+        tracks = [one.model_copy(update={"identity": weighed(one)}) for one in findings.tracks]
+        write_evidence(self._files, findings.visit_id, Evidence(frames=frames, tracks=tracks))
         basis = Basis.ALL_FOOTAGE if findings.complete else Basis.PART_OF_FOOTAGE
         with self._database.write() as session:
             visit = find_visit(session, findings.visit_id, lock=True)

@@ -7,11 +7,10 @@ import numpy as np
 
 from services.detection.detector import Detection, Detector
 from shared.arrays import Floats, Image
-from shared.crops import WHOLE_PICTURE, crop, enclosing_corners, encode_mask
+from shared.crops import MASK_SIZE, WHOLE_PICTURE, crop, enclosing_corners, encode_mask
 from shared.messages import Outline
 
 MASK_SIDE = 192  # pixels along the picture's longer side; the network's masks hold no more
-MASK_SIZE = (32, 48)  # of the masks kept over a crop
 PHOTO_LEAST_SCORE = 0.3  # a photo is known to show a product, so a fainter find will do
 MARGIN = 0.2  # of a photo's size, added on each side so that a tight crop looks like a thing
 WHOLE_SHARE = 0.75  # a product that fills this much of the picture is already a crop
@@ -35,9 +34,11 @@ def outline_of(product: Detection, others: Sequence[Detection], aspect: float) -
         if other.label == "hand":
             covered |= other.mask(*size)
     hands = crop(covered, corners, MASK_SIZE)
+    sides = np.linalg.norm((corners[[1, 3]] - corners[0]) * (aspect, 1), axis=1)
     return Outline.model_validate(
         {
             "corners": corners.round(4).tolist(),
+            "elongation": round(float(sides.max() / max(sides.min(), 1e-3)), 3),
             "occlusion": round(float(hands.mean()), 3),
             "product_mask": encode_mask(crop(product.mask(*size), corners, MASK_SIZE)),
             "hand_mask": encode_mask(hands),

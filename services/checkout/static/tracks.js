@@ -50,7 +50,7 @@ function trackChooser(order, track, number, basket) {
   const picture = (src, caption) => h("figure.tile", {}, h("img", { src, alt: "" }), caption);
   const what = track.crossings.map((crossing) => `${crossing.type} at ${seconds(crossing.t_ms)}`).join(", ");
   const title = `${what || `seen at ${seconds(track.sightings[0].t_ms)}`} (${track.camera})`;
-  const maps = (track.maps ?? []).map((map, index) =>
+  const maps = track.maps.map((map, index) =>
     picture(path`orders/${order.visit_id}/maps/${number}/${index}`, map.title));
   mark();
   const element = h("div.track", {}, h("div", {}, title, units ? "" : h("small", {}, " · not on the bill")),

@@ -1,0 +1,15 @@
+"""Inspection: knows a pack by its outline, and sees when a returned one is crushed."""
+
+from services.inspection.api import routes
+from services.inspection.classifier import SHIPPED_MODEL, ShapeSet
+from services.inspection.sets import ShapeSets
+from services.inspection.worker import InspectionWorker
+from shared.context import Context, Service
+from shared.streams import RECOGNISED
+
+
+def build(context: Context) -> Service:
+    shapes = ShapeSet(context.load_model("shape", SHIPPED_MODEL))
+    worker = InspectionWorker(context, shapes)
+    consumers = context.consumers(RECOGNISED, worker.handle, worker.give_up)
+    return Service(routes(ShapeSets(context, shapes)), consumers)

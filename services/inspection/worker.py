@@ -1,0 +1,73 @@
+"""Inspection on the streams: adds what outlines say to a visit's findings."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from services.inspection import inspector
+from services.inspection.classifier import ShapeSet
+from services.inspection.silhouettes import Silhouette
+from shared.context import Context
+from shared.files import visit_folder
+from shared.images import encode_png
+from shared.messages import Findings, Inspection, Map, Outline, Track
+from shared.streams import INSPECTED
+from shared.tables import PhotoRow
+
+MOST_PHOTOS = 60  # of a SKU: the latest
+
+
+class InspectionWorker:
+    def __init__(self, context: Context, shapes: ShapeSet) -> None:
+        self._bus, self._database, self._files = context.bus, context.database, context.files
+        self._shapes = shapes
+
+    def handle(self, findings: Findings) -> None:
+        tracks = [self._inspected(track, findings, n) for n, track in enumerate(findings.tracks)]
+        answer = "ok" if any(track.inspection for track in tracks) else "abstain"
+        added = {"tracks": tracks, "answers": {**findings.answers, "inspection": answer}}
+        self._bus.publish(INSPECTED, findings.model_copy(update=added))
+
+    def give_up(self, findings: Findings, cause: str) -> None:
+        self._bus.publish(INSPECTED, findings.failed("inspection", cause))
+
+    def _enrolled(self, sku: str) -> list[Outline]:
+        query = select(PhotoRow.outline).filter_by(sku=sku).order_by(PhotoRow.added_at.desc())
+        with self._database.read() as session:
+            return list(map(Outline.model_validate, session.scalars(query.limit(MOST_PHOTOS))))
+
+    def _inspected(self, track: Track, findings: Findings, number: int) -> Track:
+        silhouettes = inspector.clear_silhouettes(track)
+        if not silhouettes or not track.crossings or not track.identity:
+            return track
+        enrolled = {sku: self._enrolled(sku) for sku in inspector.rivals(track.identity)}
+        change, maps = None, []
+        if track.crossings[-1].type == "return" and track.identity.sku:
+            change = inspector.change_in(
+                silhouettes, self._intact(track.identity.sku, findings.tracks)
+            )
+        if change and change.score > inspector.CHANGED:
+            blob = f"{visit_folder(findings.visit_id)}/maps/outline-{number}.png"
+            self._files.write(blob, encode_png(change.picture(inspector.CHANGED)))
+            maps = [Map(title="Damage to the outline", blob=blob)]
+        inspection = Inspection(
+            form=inspector.form_of(self._shapes, silhouettes),
+            fits=inspector.proportion_fits(track, enrolled),
+            deviation=round(change.score, 3) if change else None,
+        )
+        return track.model_copy(update={"inspection": inspection, "maps": maps})
+
+    def _intact(self, sku: str, tracks: Sequence[Track]) -> list[Silhouette]:
+        """How the SKU looks in its photos, and how it looked on its way out."""
+        photos = (inspector.silhouette_of(outline) for outline in self._enrolled(sku))
+        taken = (
+            track
+            for track in tracks
+            if track.identity
+            and track.identity.sku == sku
+            and [one.type for one in track.crossings] == ["take"]
+        )
+        return [
+            *filter(None, photos),
+            *(one for track in taken for one in inspector.clear_silhouettes(track)),
+        ]
