@@ -6,6 +6,8 @@ from typing import Literal
 from pydantic import DirectoryPath, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from shared.errors import InputError
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="CABINET_", env_ignore_empty=True)
@@ -38,6 +40,11 @@ class Settings(BaseSettings):
 
     def model_folder(self, name: str, shipped: Path) -> Path:
         """The operator's own model of that name if there is one, else the shipped one."""
-        if self.model_dir and (self.model_dir / name).is_dir():
-            return self.model_dir / name
-        return shipped
+        if self.model_dir is None:
+            return shipped
+        if (self.model_dir / "card.json").is_file():
+            raise InputError(
+                f"CABINET_MODEL_DIR is one model's folder; give the folder above it, which holds "
+                f'folders named for their models, such as "{name}"'
+            )
+        return self.model_dir / name if (self.model_dir / name).is_dir() else shipped

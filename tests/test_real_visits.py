@@ -74,3 +74,18 @@ def test_a_real_visit_settles_with_the_right_bill(stocked, recording, way, numbe
     assert events == Counter({("take", "water"): taken, ("return", "water"): returned})
     assert basket(order) == ({"water": taken - returned} if taken > returned else {})
     assert order["total"] == str(PRICE * max(taken - returned, 0))
+
+
+@pytest.mark.parametrize("number", range(7))
+def test_the_first_and_last_frames_alone_give_the_same_bill(stocked, recording, number):
+    (client, skus), (frames, _, labels) = stocked, recording
+    visit = labels["visits"][number]
+    ends = frames[visit["frames"][0]], frames[visit["frames"][1] - 1]
+    client.put_cabinet("photos", skus, {"top": labels["camera"] | {"mode": "snapshot"}})
+    order = client.play(
+        "photos", {"top": [Picture(n, n * 9000, encode_jpeg(end)) for n, end in enumerate(ends)]}
+    )
+    assert (order["status"], order["total"]) == (
+        "settled",
+        str(PRICE * (visit["taken"] - visit["returned"])),
+    )

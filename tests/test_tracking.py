@@ -5,10 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from services.detection.health import missing_frames, video_faults
 from services.detection.looks import Look, Thing
 from services.detection.sampling import wanted, whole_runs
 from services.detection.tracking import track_video
 from shared.contract import Camera
+from shared.messages import Frame
 
 IN_VIEW = Camera(shelf=[(0, 0.5), (1, 0.5), (1, 1), (0, 1)])
 OUT_OF_VIEW = Camera(shelf=[(-1, 1), (2, 1), (2, 2), (-1, 2)])
@@ -74,7 +76,14 @@ CASES = {
         [],
     ),
     "a reflection in the door": ([mover(10, OUT, hand=False, score=0.6)], IN_VIEW, []),
-    "a clear product with no hand": ([mover(10, OUT, hand=False)], IN_VIEW, ["faint"]),
+    "a likely product with no hand": ([mover(10, OUT, hand=False, score=0.8)], IN_VIEW, ["faint"]),
+    "a plain product with no hand": ([mover(10, OUT, hand=False)], IN_VIEW, ["unclear_movement"]),
+    "glimpsed once in a hand": ([mover(10, [0.5])], OUT_OF_VIEW, ["held"]),
+    "a faint one beside a clear one": (
+        [mover(10, OUT, 0.43), mover(10, OUT, 0.57, score=0.55)],
+        IN_VIEW,
+        ["take", "unclear_movement"],
+    ),
     "something faint in a hand": ([mover(10, OUT, score=0.55)], IN_VIEW, ["unclear_movement"]),
     "the shopper's own bottle": ([mover(10, np.linspace(0.1, 0.2, 30))], OUT_OF_VIEW, ["held"]),
     "gone from under a hand": ([STANDING, mover(20, [0.8] * 9)], IN_VIEW, ["unexplained_change"]),
@@ -126,3 +135,29 @@ def test_a_product_in_view_for_six_frames_is_followed_in_any_order(start, after,
 def test_a_still_shelf_costs_one_look_in_four():
     looks = film(mover(0, [0.8] * 97, hand=False), length=97)
     assert sorted(sample(looks, [range(97)])) == list(range(0, 97, 4))
+
+
+@pytest.mark.parametrize(
+    ("tenths", "blinded"),
+    [
+        ("#" * 10 + ".." + "#" * 8 + "." * 40 + "#" * 5 + "." + "#" * 10, False),
+        ("." * 20 + "##" + "." * 20, False),
+        ("." * 20 + "#" * 6 + "." * 20, True),
+        ("." * 20 + "#" * 50, True),
+        ("#" * 30, True),
+        ("#" * 15 + ".." + "#" * 15, True),
+    ],
+)
+def test_only_the_doors_own_darkness_is_allowed(tenths, blinded):
+    states = {"#": "blind", ".": "clear"}
+    looks = [Look(seq=n, t_ms=n * 100, state=states[mark]) for n, mark in enumerate(tenths)]
+    frames = [
+        Frame(seq=n, t_ms=n * 100, blob="", offset=0, length=0, digest=str(n))
+        for n in range(len(looks))
+    ]
+    assert [one.code for one in video_faults("top", frames, looks)] == ["camera_blinded"] * blinded
+
+
+def test_frames_beyond_the_declared_count_are_never_taken_for_whole_footage():
+    [reason] = missing_frames("top", 0, {0: None}, [])
+    assert reason.code == "frames_missing"

@@ -3,6 +3,7 @@
 from tempfile import TemporaryFile
 from typing import Annotated
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
@@ -14,7 +15,6 @@ from shared.errors import InputError
 from shared.uploads import (
     MEGABYTE,
     Upload,
-    decoding,
     documented_body,
     is_multipart,
     raise_limit,
@@ -24,6 +24,7 @@ from shared.uploads import (
 from shared.video import FRAME_NAME, MAX_FRAMES, MAX_T_MS, Picture, video_pictures
 
 VIDEO_LIMIT = 500 * MEGABYTE  # half an hour at 2 Mbit/s
+VIDEOS_AT_ONCE = 4  # the rest wait on disk, and hold up no frames
 Milliseconds = Annotated[int, Query(ge=0, le=MAX_T_MS)]
 
 
@@ -48,6 +49,7 @@ def _numbered(upload: Upload) -> Picture:
 
 def routes(intake: Intake) -> APIRouter:
     router = APIRouter(prefix="/v1/visits", tags=["visits"])
+    video_decoders = CapacityLimiter(VIDEOS_AT_ONCE)
 
     @router.post("", status_code=201)
     def open_visit(opening: Opening, caller: Firmware, response: Response) -> Order:
@@ -105,7 +107,8 @@ def routes(intake: Intake) -> APIRouter:
                 async for chunk in request.stream():
                     await run_in_threadpool(file.write, chunk)
             pictures = video_pictures(file, start_ms, fps)
-            stored = await decoding(intake.add_video, caller, visit_id, camera, pictures)
+            job = intake.add_video, caller, visit_id, camera, pictures
+            stored = await to_thread.run_sync(*job, limiter=video_decoders)
         return Stored(stored=stored)
 
     @router.post("/{visit_id}/close")

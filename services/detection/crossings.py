@@ -17,6 +17,7 @@ LEAST_SPEED = 0.001  # its own sizes a millisecond; slower, and it is heading no
 COAST_MS = 120  # how far a lost product is taken to have gone on
 LEAST_TRAVEL = 0.3  # sizes; a box that only flickers moves less
 SURE_SCORE = 0.7
+PLAIN_SCORE = 0.9
 SURE_SPOTS = 3
 NEAR_MS = 1000  # what happened this close to a crossing is evidence about it
 TOGETHER_MS = 500  # one hand cannot make two trips in this time
@@ -110,7 +111,7 @@ def judge(
         sharp, carried = _is_sharp(spots), _is_carried(spots)
         if sharp and carried:
             counted.append(passage)
-        elif carried and (not rivals or len(spots) >= SURE_SPOTS):
+        elif _is_plain(spots) or (carried and (not rivals or len(spots) >= SURE_SPOTS)):
             unclear.append(passage.crossings[0].t_ms)
         elif sharp or carried:
             suspects.append(Passage(passage.path, suspicion="faint"))
@@ -124,7 +125,7 @@ def judge(
     reasons = [
         Reason(
             code=ReasonCode.UNCLEAR_MOVEMENT,
-            message=f'camera "{camera}" saw a hand with something at the edge of the shelf at '
+            message=f'camera "{camera}" saw something at the edge of the shelf at '
             f"{t_ms / 1000:.1f} s, but not well enough to count it",
         )
         for t_ms in sorted(unclear)[:1]
@@ -136,6 +137,11 @@ def _is_sharp(spots: Sequence[Spot]) -> bool:
     return len(spots) >= SURE_SPOTS and sum(s.thing.score >= SURE_SCORE for s in spots) >= 2
 
 
+def _is_plain(spots: Sequence[Spot]) -> bool:
+    """Too clearly a product to be a reflection, so it is the hand that was missed."""
+    return sum(spot.thing.score >= PLAIN_SCORE for spot in spots) >= SURE_SPOTS
+
+
 def _is_carried(spots: Sequence[Spot]) -> bool:
     """Stock mirrored in the swinging door moves too, but no hand goes with it."""
     return sum(spot.in_hand for spot in spots) >= 2
@@ -144,7 +150,8 @@ def _is_carried(spots: Sequence[Spot]) -> bool:
 def _is_held_outside(path: Path, shelf: Region) -> bool:
     outside = [spot for spot in path if shelf.depth(spot.centre) < 0]
     moved = travel(path) >= LEAST_TRAVEL or not is_resting(path)
-    return len(outside) > len(path) / 2 and _is_carried(outside) and moved
+    held = _is_carried(outside) or any(s.in_hand and s.thing.score >= SURE_SCORE for s in outside)
+    return len(outside) > len(path) / 2 and held and moved
 
 
 def _together(one: Passage, other: Passage) -> bool:
@@ -154,9 +161,10 @@ def _together(one: Passage, other: Passage) -> bool:
         return min(passage.path, key=lambda spot: abs(spot.t_ms - t_ms))
 
     def matches(mine: Crossing, theirs: Crossing) -> bool:
+        if mine.type != theirs.type or abs(mine.t_ms - theirs.t_ms) > TOGETHER_MS:
+            return False
         here, there = spot_at(one, mine.t_ms), spot_at(other, mine.t_ms)
-        close = gap(here.box, there.box) <= max(here.size, there.size)
-        return mine.type == theirs.type and abs(mine.t_ms - theirs.t_ms) <= TOGETHER_MS and close
+        return gap(here.box, there.box) <= max(here.size, there.size)
 
     return all(any(matches(mine, theirs) for theirs in other.crossings) for mine in one.crossings)
 

@@ -10,6 +10,7 @@ from shared.messages import Frame
 
 LONGEST_GAP_MS = 450  # a product is in view for about this long
 LONGEST_DARK_END_MS = 4000  # the door's swing and the exposure's settling, with room to spare
+GLIMPSE_MS = 500  # too short for a hand to go in and come out
 LONGEST_FREEZE_MS = 2000  # a live sensor's noise never repeats; a video codec's may, briefly
 LEAST_VIDEO_FRAMES = 6
 
@@ -24,6 +25,9 @@ def missing_frames(
         message = (
             f'camera "{camera}" sent {len(frames)} of {count} frames; resend seq {spans(missing)}'
         )
+        yield Reason(code=ReasonCode.FRAMES_MISSING, message=message)
+    if count is not None and max(frames, default=-1) >= count:
+        message = f'camera "{camera}" sent more than the {count} frames that were declared'
         yield Reason(code=ReasonCode.FRAMES_MISSING, message=message)
     if unreadable := [look.seq for look in looks if look.state == "unreadable"]:
         message = f'camera "{camera}" has frames that cannot be read: seq {spans(unreadable)}'
@@ -49,10 +53,16 @@ def _period(start_ms: int, end_ms: int) -> str:
 
 
 def _blinded(looks: Sequence[Look]) -> Iterator[str]:
+    """Black, then washed out, with a glimpse between, is how a visit begins and ends."""
     runs = [(blind, list(run)) for blind, run in groupby(looks, lambda look: look.state == "blind")]
+    lasting = [run[-1].t_ms - run[0].t_ms for _, run in runs]
+    steady = [n for n, (blind, _) in enumerate(runs) if not blind and lasting[n] >= GLIMPSE_MS]
+    start, end = looks[0].t_ms, looks[-1].t_ms
     for index, (blind, run) in enumerate(runs):
-        allowed = LONGEST_DARK_END_MS if index in (0, len(runs) - 1) else LONGEST_GAP_MS / 2
-        if blind and (len(runs) == 1 or run[-1].t_ms - run[0].t_ms > allowed):
+        opening = steady and index < steady[0] and run[-1].t_ms - start <= LONGEST_DARK_END_MS
+        closing = steady and index > steady[-1] and end - run[0].t_ms <= LONGEST_DARK_END_MS
+        brief = steady and lasting[index] <= LONGEST_GAP_MS / 2
+        if blind and not (opening or closing or brief):
             yield f"was covered, dark or washed out {_period(run[0].t_ms, run[-1].t_ms)}"
 
 

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from services.detection.crossings import SURE_SCORE, Passage
-from services.detection.geometry import Region
+from services.detection.geometry import Region, overlap
 from services.detection.linking import Spot
-from services.detection.looks import FIRM_SCORE, Look
+from services.detection.looks import Look
 from shared.arrays import Image, Mask
 from shared.contract import Camera, Direction, Reason, ReasonCode
 from shared.messages import Box, Crossing
@@ -14,6 +14,8 @@ from shared.messages import Box, Crossing
 COMPARED_SIZE = (192, 192)
 CHANGED_LEVELS = 22  # of 255, in any colour, once the exposure is matched; noise gives under 10
 CHANGED_SHARE = 0.12  # of a product's box: with less, it is the same product in the same place
+DOUBTFUL_SHARE = 0.02  # if the other photo has no product there: clear plastic shows little
+SAME_PLACE = 0.5
 UNEXPLAINED_SHARE = 0.008  # of the picture: about the smallest product that the detector finds
 
 
@@ -35,11 +37,18 @@ def between_photos(
     changed: Mask = _changed(*photos) & _watched(camera)
     unexplained, passages = changed.copy(), []
     directions: tuple[Direction, Direction] = "take", "return"
-    for look, direction in zip(looks, directions, strict=True):
+    for look, other, direction in zip(looks, looks[::-1], directions, strict=True):
         for spot in _on_shelf(look, camera):
-            if _window(changed, spot.thing.box).mean() > CHANGED_SHARE:
+            box = spot.thing.box
+            # One that stands there in both photos must count in both, or in neither.
+            twins = [thing.box for thing in other.products if overlap(box, thing.box) > SAME_PLACE]
+            share = max(_window(changed, place).mean() for place in (box, *twins))
+            if share > CHANGED_SHARE:
                 passages.append(_passage(spot, direction))
-                _window(unexplained, spot.thing.box, margin=4)[:] = 0
+                if passages[-1].crossings:
+                    _window(unexplained, box, margin=4)[:] = 0
+            elif share > DOUBTFUL_SHARE and not twins:
+                passages.append(Passage([spot], suspicion="faint"))
     if cv2.morphologyEx(unexplained, cv2.MORPH_OPEN, np.ones((7, 7))).mean() < UNEXPLAINED_SHARE:
         return passages, []
     message = f'the shelf of camera "{name}" changed in a place where no product was found'
@@ -48,7 +57,7 @@ def between_photos(
 
 def _on_shelf(look: Look, camera: Camera) -> list[Spot]:
     shelf = Region(camera.shelf, look.aspect)
-    spots = (Spot(look, thing) for thing in look.products if thing.score >= FIRM_SCORE)
+    spots = (Spot(look, thing) for thing in look.products)
     return [spot for spot in spots if shelf.depth(spot.centre) >= 0]
 
 

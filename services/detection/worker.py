@@ -112,7 +112,8 @@ class DetectionWorker:
             message = "the firmware never closed the visit, so its footage may not be whole"
             reasons.append(Reason(code=ReasonCode.NOT_CLOSED, message=message))
         for name, camera in ended.cameras.items():
-            frames, count = progress.frames(name), (ended.counts or {}).get(name)
+            frames = progress.frames(name)
+            count = None if ended.counts is None else ended.counts.get(name, 0)
             looks = self._all_looks(progress, name, camera, ended.kind, frames)
             reasons += missing_frames(name, count, frames, looks)
             complete = complete and bool(frames) and frames.keys() == set(range(count or 0))

@@ -1,9 +1,11 @@
 """The enrolled photos, and the gallery that each replica builds from them."""
 
+import logging
 import time
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from threading import Lock
 
 import numpy as np
@@ -23,6 +25,8 @@ from shared.messages import LocateRequest, Outline
 from shared.streams import PHOTOS
 from shared.tables import CounterRow, EmbeddingRow, PhotoRow
 from shared.uploads import Upload
+
+log = logging.getLogger(__name__)
 
 KEPT_SIDE = 1280  # pixels kept of a photo; encoding it afresh also drops its location data
 SMALLEST_SIDE = 16
@@ -85,9 +89,11 @@ class Enrolment:
     def photo(self, sku: str, photo_id: str) -> tuple[Image, Outline]:
         with self._database.read() as session:
             row = session.get(PhotoRow, photo_id)
-        if row is None or row.sku != sku:
-            raise NotFoundError(f'"{sku}" has no photo "{photo_id}"')
-        return decode(self._files.read(photo_file(photo_id))), Outline.model_validate(row.outline)
+        with suppress(FileNotFoundError):
+            if row and row.sku == sku:
+                image = decode(self._files.read(photo_file(photo_id)))
+                return image, Outline.model_validate(row.outline)
+        raise NotFoundError(f'"{sku}" has no photo "{photo_id}"')
 
     def remove(self, sku: str, photo_id: str | None = None) -> None:
         """One photo, or all of the SKU's."""
@@ -109,15 +115,16 @@ class Enrolment:
                 photos = defaultdict[str, set[str]](set)
                 for sku, photo_id in session.execute(select(PhotoRow.sku, PhotoRow.id)):
                     photos[sku].add(photo_id)
-            self._modes = {
-                sku: self._modes[sku] if self._photos.get(sku) == ids else self._fit(sku)
+            modes = (
+                (sku, self._modes.get(sku) if self._photos.get(sku) == ids else self._fit(sku))
                 for sku, ids in sorted(photos.items())
-            }
+            )
+            self._modes = {sku: found for sku, found in modes if found is not None}
             self._photos = dict(photos)
             self._gallery, self._version = Gallery(self._modes, self._embedder.calibration), version
             return self._gallery
 
-    def _fit(self, sku: str) -> Floats:
+    def _fit(self, sku: str) -> Floats | None:
         ours = (EmbeddingRow.photo_id == PhotoRow.id) & (
             EmbeddingRow.model == self._embedder.model.hash
         )
@@ -126,11 +133,15 @@ class Enrolment:
             rows = session.execute(query.where(PhotoRow.sku == sku).order_by(PhotoRow.id)).all()
         stored = b"".join(vectors or self._embed_again(sku, photo_id) for photo_id, vectors in rows)
         vectors = np.frombuffer(stored, "<f2").astype(np.float32)
-        return fit_modes(vectors.reshape(-1, self._embedder.dimensions))
+        return fit_modes(vectors.reshape(-1, self._embedder.dimensions)) if stored else None
 
     def _embed_again(self, sku: str, photo_id: str) -> bytes:
         """For a photo that was enrolled under another model."""
-        image, outline = self.photo(sku, photo_id)
+        try:
+            image, outline = self.photo(sku, photo_id)
+        except NotFoundError as error:  # one lost photo must not stop every cabinet
+            log.error("%s; enrol it again", error)
+            return b""
         vectors = self._embedder.embed_enrolled(crop(image, outline.corners))
         with self._database.write() as session:
             self._keep(session, photo_id, vectors)

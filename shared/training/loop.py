@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -109,6 +110,7 @@ def _resume(checkpoint: Path, plan: Plan, parts: dict[str, Any]) -> int:
         raise InputError(
             f"{checkpoint} is from another model or set of classes; choose another --out"
         ) from error
+    print(f"Going on from step {state['step']} of {checkpoint}", file=sys.stderr)
     return min(int(state["step"]), plan.steps)
 
 
