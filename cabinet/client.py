@@ -39,7 +39,7 @@ class Client:
 
     @classmethod
     def from_environment(cls) -> Self:
-        key = os.environ.get("CABINET_OPERATOR_KEY") or os.environ.get("CABINET_KEY")
+        key = os.environ.get("CABINET_OPERATOR_KEY")
         if not key:
             raise InputError("set CABINET_OPERATOR_KEY; `cabinet up` prints how when it starts")
         return cls(os.environ.get("CABINET_URL") or DEFAULT_URL, key.strip())

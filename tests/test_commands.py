@@ -1,10 +1,19 @@
 """The command line, as the README uses it."""
 
 import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
 
 import av
 import pytest
 from helpers import basket, command
+
+from shared.contract import ReasonCode
+from shared.settings import Settings
+
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 @pytest.fixture(scope="module")
@@ -63,3 +72,28 @@ def test_a_mistake_gets_one_line_and_no_traceback(system, words, cause):
     assert result.returncode == 1
     assert cause in result.stderr
     assert len(result.stderr.splitlines()) == 1
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on PATH")
+def test_the_firmware_guides_script_gets_a_bill(cabinet, one_take, tmp_path):
+    (name, firmware), (sku, pictures) = cabinet, one_take
+    for picture in pictures:
+        (tmp_path / f"{picture.seq}_{picture.t_ms}.jpg").write_bytes(picture.data)
+    script = (DOCS / "firmware.md").read_text().split("```sh\n")[1].split("```")[0]
+    key = firmware.http.headers["Authorization"].split()[1]
+    variables = {"CABINET_URL": firmware.url, "CABINET_KEY": key, "CABINET_ID": name}
+
+    output = subprocess.check_output(
+        ["sh", "-ec", script], cwd=tmp_path, env=os.environ | variables
+    )
+
+    order = json.loads(output.splitlines()[-1])
+    assert (order["status"], basket(order), order["reference"]) == ("settled", {sku: 1}, "pay_123")
+
+
+def test_the_docs_name_every_reason_and_setting():
+    assert [
+        code for code in ReasonCode if f"`{code}`" not in (DOCS / "orders.md").read_text()
+    ] == []
+    listed = (DOCS / "settings.md").read_text()
+    assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in listed] == []

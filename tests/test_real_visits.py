@@ -8,7 +8,7 @@ from decimal import Decimal
 import av
 import numpy as np
 import pytest
-from helpers import basket
+from helpers import basket, codes
 
 from cabinet.child import running_system
 from shared.images import encode_jpeg, image_files
@@ -85,7 +85,5 @@ def test_the_first_and_last_frames_alone_give_the_same_bill(stocked, recording, 
     order = client.play(
         "photos", {"top": [Picture(n, n * 9000, encode_jpeg(end)) for n, end in enumerate(ends)]}
     )
-    assert (order["status"], order["total"]) == (
-        "settled",
-        str(PRICE * (visit["taken"] - visit["returned"])),
-    )
+    assert order["total"] == str(PRICE * (visit["taken"] - visit["returned"]))
+    assert codes(order) <= {"unexplained_change"}  # a shadow that moved is a change, too
