@@ -78,7 +78,7 @@ class Files:
 
     def read(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
         with self._reaching(name) as path:
-            return bytes(self._system.cat_file(path, start, end))
+            return bytes(self._system.cat_file(path, start=start, end=end))
 
     def read_frame(self, frame: Frame) -> bytes:
         """Raises FileNotFoundError unless the store still has exactly what was uploaded."""

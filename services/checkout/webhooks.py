@@ -4,7 +4,7 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 
 import httpx
 from prometheus_client import Counter
@@ -36,8 +36,14 @@ def message_id(change: ChangeRow) -> str:
 
 def send_due(database: Database) -> None:
     while parcels := _lease(database):
-        with httpx.Client(timeout=ANSWER_SECONDS) as http, ThreadPoolExecutor(AT_ONCE) as pool:
-            list(pool.map(partial(_deliver, database, http), parcels))
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            list(pool.map(partial(_deliver, database, _http()), parcels))
+
+
+@cache
+def _http() -> httpx.Client:
+    """Made once: loading the trusted certificates costs more than a visit does."""
+    return httpx.Client(timeout=ANSWER_SECONDS)
 
 
 def _lease(database: Database) -> list[Parcel]:

@@ -5,15 +5,18 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from services.detection.detector import Detection, Detector
+from services.detection.detector import LONGEST_SIDE, Detection, Detector
+from services.detection.geometry import area, middle
 from shared.arrays import Floats, Image
 from shared.crops import MASK_SIZE, WHOLE_PICTURE, crop, enclosing_corners, encode_mask
+from shared.images import shrink
 from shared.messages import Outline
 
 MASK_SIDE = 192  # pixels along the picture's longer side; the network's masks hold no more
 PHOTO_LEAST_SCORE = 0.3  # a photo is known to show a product, so a fainter find will do
-MARGIN = 0.2  # of a photo's size, added on each side so that a tight crop looks like a thing
-WHOLE_SHARE = 0.75  # a product that fills this much of the picture is already a crop
+MARGIN = 0.3  # of a photo's size, added on each side so that a tight crop looks like a thing
+CROP_ASPECT = 2.3  # no camera takes a picture this narrow, so someone has cropped it
+WHOLE_SHARE = 0.65  # a product that fills this much of the picture is already a crop
 
 
 def corners_of(detection: Detection, aspect: float) -> Floats:
@@ -48,30 +51,32 @@ def outline_of(product: Detection, others: Sequence[Detection], aspect: float) -
 
 def main_product(detector: Detector, photo: Image) -> Outline:
     """The product that a photo is of: sure, large and central. Failing that, the whole picture."""
+    if filling := _filling_product(detector, photo):
+        return filling
     found = detector.detect(photo, PHOTO_LEAST_SCORE)
     products = [one for one in found if one.label == "product"]
-    if not products or _is_crop(detector, photo):
+    if not products or max(photo.shape[:2]) > CROP_ASPECT * min(photo.shape[:2]):
         return Outline(corners=WHOLE_PICTURE)
     return outline_of(max(products, key=_prominence), found, photo.shape[1] / photo.shape[0])
 
 
 def _prominence(product: Detection) -> float:
-    off_centre = np.linalg.norm((product.box[:2] + product.box[2:]) / 2 - 0.5)
-    return float(
-        product.score**2 * np.prod(product.box[2:] - product.box[:2]) ** 0.5 * (1 - off_centre)
-    )
+    off_centre = np.linalg.norm(np.subtract(middle(product.box), 0.5))
+    return float(product.score**2 * area(product.box) ** 0.5 * (1 - off_centre))
 
 
-def _is_crop(detector: Detector, photo: Image) -> bool:
+def _filling_product(detector: Detector, photo: Image) -> Outline | None:
     """In a tight crop the detector finds the pictures on the pack; with a margin, the pack."""
-    down, across = (round(MARGIN * side) for side in photo.shape[:2])
-    rim = np.concatenate([photo[[0, 0, -1, -1], [0, -1, 0, -1]]])
-    ground = np.median(rim, axis=0).tolist()
+    small = shrink(photo, LONGEST_SIDE)
+    down, across = (round(MARGIN * side) for side in small.shape[:2])
+    ground = np.median(small[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0).tolist()
     framed = cv2.copyMakeBorder(
-        photo, down, down, across, across, cv2.BORDER_CONSTANT, None, ground
+        small, down, down, across, across, cv2.BORDER_CONSTANT, None, ground
     )
-    return any(
-        np.prod(one.box[2:] - one.box[:2]) * (1 + 2 * MARGIN) ** 2 > WHOLE_SHARE
-        for one in detector.detect(framed)
-        if one.label == "product"
-    )
+    found, growth = detector.detect(framed), 1 + 2 * MARGIN
+    for one in found:
+        if one.label == "product" and area(one.box) * growth**2 > WHOLE_SHARE:
+            outline = outline_of(one, found, photo.shape[1] / photo.shape[0])
+            corners = (np.array(outline.corners) * growth - MARGIN).round(4).tolist()
+            return Outline.model_validate(outline.model_dump() | {"corners": corners})
+    return None
