@@ -64,6 +64,9 @@ class Consumer(Generic[M]):
                 stop.wait(OUTAGE_PAUSE_SECONDS)
             except ResponseError as error:
                 self._recreate_group(error, stop)
+            except Exception:  # nothing restarts a thread, and its stream would stand still
+                log.exception("%s could not read its stream", self._stream.reader)
+                stop.wait(OUTAGE_PAUSE_SECONDS)
 
     def _recreate_group(self, error: ResponseError, stop: Event) -> None:
         """On first start, and after Redis was emptied. From 0, so that no message is skipped."""

@@ -68,7 +68,6 @@ SETTLED = {
     "nothing": ([], "0.00"),
     "tenths add up exactly": ([track("chips", "take", t=t) for t in (0, 2000, 4000)], "0.30"),
     "put back": ([COLA, track("cola", "return", t=3000)], "0.00"),
-    "a close call put straight back": ([track("cola", "take", "return", confidence=0.6)], "0.00"),
     "a currency with no cents": ([track("tea", "take")], "300"),
     "seen by two cameras": ([COLA, track("cola", "take", t=1200, camera="b")], "1.50"),
     "seen badly by one of two": ([COLA, track(None, "take", camera="b", confidence=0.2)], "1.50"),
@@ -80,6 +79,7 @@ SETTLED = {
 REVIEWED = {
     "unknown_product": [track(None, "take")],
     "close_call": [track("cola", "take", confidence=0.8)],
+    "close_call: put straight back": [track("cola", "take", "return", confidence=0.6)],
     "unpriced_product": [track("new", "take")],
     "out_of_range": [track("beer", "take")],
     "mixed_currencies": [COLA, track("tea", "take", t=5000)],

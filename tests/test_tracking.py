@@ -100,8 +100,9 @@ def test_movements_are_read_rightly(movers, camera, expected):
     assert outcome(film(*movers), camera) == expected
 
 
-def test_a_swap_inside_the_shelf_is_two_products():
-    passages, _ = track_video(film(mover(10, [*IN, *OUT])), IN_VIEW, "top")
+@pytest.mark.parametrize("ys", [[*IN, *OUT], [*OUT, *IN]])
+def test_a_hand_that_turns_back_may_hold_another_product(ys):
+    passages, _ = track_video(film(mover(10, ys)), IN_VIEW, "top")
     assert sorted([c.type for c in passage.crossings] for passage in passages) == [
         ["return"],
         ["take"],

@@ -12,7 +12,7 @@ def decide(order: Order, setup: Setup, findings: Findings, min_confidence: float
     movements, conflicts = reconcile(findings.tracks, setup.cameras)
     confidences: dict[str, float] = {}
     for movement in movements:
-        if movement.sku is not None and not movement.undone:
+        if movement.sku is not None:
             surest = confidences.get(movement.sku, 1)
             confidences[movement.sku] = min(surest, movement.identity.confidence)
     order, unchargeable = priced(order, net_taken(movements), confidences, setup.products)
@@ -51,8 +51,6 @@ def _doubtful_identities(
         if movement.sku is None:
             message = f"{what} matches no enrolled product"
             yield Reason(code=ReasonCode.UNKNOWN_PRODUCT, message=message)
-        elif movement.undone:
-            continue  # whichever of our products it was, it costs nothing
         elif movement.sku not in setup.skus:
             message = f'{what} looks like "{movement.sku}", which this cabinet does not stock'
             yield Reason(code=ReasonCode.OUT_OF_RANGE, message=message)

@@ -18,7 +18,6 @@ class Movement:
     t_ms: int
     camera: str
     identity: Identity
-    undone: bool = False  # it went out and came back without leaving the camera's sight
 
     @property
     def sku(self) -> str | None:
@@ -58,10 +57,8 @@ def reconcile(
     """Video cameras may watch the same hand. Shelf cameras each watch a shelf of their own."""
     filmed, photographed = list[Movement](), list[Movement]()
     for track in tracks:
-        undone = len(track.crossings) % 2 == 0
         (filmed if cameras[track.camera].mode == "video" else photographed).extend(
-            Movement(one.type, one.t_ms, track.camera, weighed(track), undone)
-            for one in track.crossings
+            Movement(one.type, one.t_ms, track.camera, weighed(track)) for one in track.crossings
         )
     if all(camera.mode == "snapshot" for camera in cameras.values()):
         return sorted(photographed, key=lambda movement: movement.t_ms), []

@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from threading import Event
 
+from redis import RedisError
+
 from shared.outages import REDIS_OUTAGES
 from shared.streams import Bus
 
@@ -35,7 +37,7 @@ class Bell:
 
     def relay(self, stop: Event) -> None:
         while not stop.is_set():
-            with suppress(*REDIS_OUTAGES), self._redis.pubsub() as channel:
+            with suppress(RedisError, *REDIS_OUTAGES), self._redis.pubsub() as channel:
                 channel.subscribe(CHANNEL)
                 while not stop.is_set():
                     if message := channel.get_message(ignore_subscribe_messages=True, timeout=0.5):

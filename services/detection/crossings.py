@@ -74,12 +74,12 @@ def _beyond(path: Sequence[Spot], shelf: Region) -> bool | None:
     return max(shelf.depth(ahead), shelf.depth(in_view)) >= 0
 
 
-def split_at_shelf(path: Path, crossings: Sequence[Crossing]) -> list[Passage]:
-    """A hand that puts one thing back may come out with another, so the two are judged apart."""
+def split_at_turns(path: Path, crossings: Sequence[Crossing]) -> list[Passage]:
+    """A hand may turn back with another thing than it came with, so each way is judged apart."""
     passages = [Passage(path)]
     for crossing in crossings:
         current = passages[-1]
-        if current.crossings and crossing.type == "take":
+        if current.crossings:
             turn = (current.crossings[-1].t_ms + crossing.t_ms) / 2
             before = [spot for spot in current.path if spot.t_ms <= turn]
             after = current.path[len(before) :]
@@ -97,7 +97,7 @@ def judge(
     crossed, loose = list[Passage](), list[Path]()
     for path in paths:
         if crossings := crossings_of(path, shelf, first_ms, last_ms):
-            crossed += split_at_shelf(path, crossings)
+            crossed += split_at_turns(path, crossings)
         elif _is_held_outside(path, shelf):
             loose.append(path)
     counted, suspects, unclear = list[Passage](), list[Passage](), list[int]()

@@ -56,7 +56,17 @@ def deviation(outline: Floats, known: Floats) -> Deviation:
     both = np.sort(np.hstack([distances, np.abs(fitted - _nearest(fitted, ours))]))
     scores = both[:, -round(WORST_SHARE * both.shape[1]) :].mean(axis=1)
     least = scores.argmin()
-    return Deviation(float(scores[least]), outline, fitted[least], distances[least])
+    # No turn of a pack makes a new hollow in its outline, so one counts twice.
+    hollow = max(_deepest_hollow(outline) - _deepest_hollow(fitted[least]), 0)
+    return Deviation(float(scores[least]) + hollow, outline, fitted[least], distances[least])
+
+
+def _deepest_hollow(outline: Floats) -> float:
+    corners = cv2.convexHull(np.c_[outline.real, outline.imag].astype(np.float32)).reshape(-1, 2)
+    hull = corners @ np.array([1, 1j])
+    sides = np.roll(hull, -1) - hull
+    depths = np.abs(((outline[:, None] - hull) * sides.conj()).imag) / (np.abs(sides) + 1e-12)
+    return float(depths.min(axis=1).max())
 
 
 def _fitted(outline: Floats, starts: Floats) -> Floats:

@@ -40,9 +40,17 @@ def evaluate_shapes(
     )
     nearest = (2 * filtered @ ideals.T - (ideals**2).sum(axis=1)).argmax(axis=1)
     by_band = (partial.argmax(axis=2) == answers[:, None]).mean(axis=0)
+    right = chances.argmax(axis=1) == answers
+    by_class = {
+        name: float(right[answers == shapes.classes.index(name)].mean()) for name in classes
+    }
     return {
         "pictures": len(answers),
-        "top1": round(float((chances.argmax(axis=1) == answers).mean()), 4),
+        "top1": round(float(right.mean()), 4),
+        "worst_classes": {
+            name: round(by_class[name], 3)
+            for name in sorted(by_class, key=by_class.__getitem__)[:4]
+        },
         "stage1_nearest_ideal": round(float((nearest == answers).mean()), 4),
         "stage2_by_band": by_band.round(3).tolist(),
         "unknown": round(

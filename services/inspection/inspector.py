@@ -20,7 +20,7 @@ PROPORTION_SPREAD = 0.12  # of the log of length over width, between two views o
 # Of views, which are foreshortened and say nothing of proportions. At this share, proportions
 # alone can tip an even call but not settle it.
 TILTED_SHARE = 0.125
-CHANGED = 0.13  # radii; twice what the detector's masks of whole cartons usually differ by
+CHANGED = 0.16  # radii; about twice what the detector's masks of whole cartons usually differ by
 LEAST_VIEWS = 2  # one bad mask must not accuse a shopper
 
 
