@@ -1,5 +1,6 @@
 """The calls that firmware makes during a visit."""
 
+from functools import partial
 from tempfile import TemporaryFile
 from typing import Annotated
 
@@ -107,8 +108,8 @@ def routes(intake: Intake) -> APIRouter:
                 async for chunk in request.stream():
                     await run_in_threadpool(file.write, chunk)
             pictures = video_pictures(file, start_ms, fps)
-            job = intake.add_video, caller, visit_id, camera, pictures
-            stored = await to_thread.run_sync(*job, limiter=video_decoders)
+            job = partial(intake.add_video, caller, visit_id, camera, pictures)
+            stored = await to_thread.run_sync(job, limiter=video_decoders)
         return Stored(stored=stored)
 
     @router.post("/{visit_id}/close")
