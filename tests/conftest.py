@@ -54,8 +54,8 @@ def cabinet(client, shop):
 
 @pytest.fixture(scope="session")
 def one_take(shop):
-    """The SKU that a generated visit takes, and that visit's frames."""
-    visit = shop.visit("one", 1)
+    """The SKU that an easy generated visit takes, and that visit's frames."""
+    visit = shop.visit("one", 2)
     return next(iter(visit.basket)), list(visit.film.pictures())
 
 

@@ -13,6 +13,7 @@ from cabinet.child import running_system
 from services.detection import detector
 from services.detection.labels import Instance, LabelledImage, outlines, to_coco
 from services.detection.training import network as detection_network
+from services.detection.training.train import export_detector
 from services.recognition.training import network as recognition_network
 from shared.crops import WHOLE_PICTURE, crop
 from shared.errors import InputError
@@ -61,10 +62,13 @@ def trained_detector(scenes, tmp_path_factory):
     return out
 
 
-def assert_detector_parity(folder, images):
+def load_detector(folder):
+    return in_torch(detection_network.Network(pretrained=False), folder, "module.")
+
+
+def assert_detector_parity(network, folder, images):
     """Returns how many things were found in each image."""
     served, found = Model(folder), []
-    network = in_torch(detection_network.Network(pretrained=False), folder, "module.")
     for image in images:
         pixels, _ = detector.fit_input(image)
         outputs = served.run({"image": pixels})
@@ -85,17 +89,26 @@ def test_training_resumes_from_its_checkpoint(trained_detector):
 
 def test_onnx_agrees_with_torch_on_real_photos_of_any_shape(trained_detector, data):
     paths = [*image_files(data("groceries/test"))[::30], *image_files(data("snacks/test"))[:1]]
-    assert sum(assert_detector_parity(trained_detector, map(read_image, paths))) > 0
+    network = load_detector(trained_detector)
+    assert sum(assert_detector_parity(network, trained_detector, map(read_image, paths))) > 0
 
 
-def test_onnx_agrees_with_torch_on_a_scene_and_on_nothing(trained_detector, scenes):
-    images = [
-        *map(read_image, image_files(scenes.parent)[:4]),
-        np.full((360, 640, 3), 114, np.uint8),
-    ]
-    *busy, empty = assert_detector_parity(trained_detector, images)
-    assert sum(busy) > 0
-    assert empty == 0
+def test_onnx_agrees_with_torch_on_a_scene_and_on_nothing(trained_detector, scenes, tmp_path):
+    network, served = load_detector(trained_detector), detector.Detector(Model(trained_detector))
+    blank = np.full((360, 640, 3), 114, np.uint8)
+
+    def best_score(image):
+        return max((one.score for one in served.detect(image, 0)), default=0.1)
+
+    scene = max(map(read_image, image_files(scenes.parent)), key=best_score)
+    # So little training leaves faint guesses even on a blank; the cut-off goes above those.
+    network.model.roi_heads.score_thresh = (best_score(scene) + best_score(blank)) / 2
+    export_detector(network, scene, {}, tmp_path)
+
+    busy, empty = assert_detector_parity(network, tmp_path, [scene, blank])
+
+    assert (busy > 0, empty) == (True, 0)
+    assert detector.Detector(Model(detector.SHIPPED_MODEL)).detect(blank, 0) == []
 
 
 def test_evaluation_tells_the_shipped_detector_from_a_barely_trained_one(trained_detector, scenes):

@@ -15,6 +15,7 @@ OTHER_VIEWS = 2  # from before or after, when it may have stood in full view wit
 WORTHWHILE_SHARE = 0.45  # of the best view's quality; a worse one adds more noise than evidence
 SHARP_SPEED = 2  # its own sizes a second; slower, and its outline is not smeared
 EDGE = 0.01  # of the frame; a box this near its edge is probably cut by it
+CLEAR_EDGE = 0.05  # and only one this far is surely not: boxes often stop a little short
 
 
 def as_track(passage: Passage, camera: str, frames: Mapping[int, Frame]) -> Track:
@@ -44,12 +45,13 @@ def best_spots(path: Path, most: int) -> list[tuple[Spot, bool]]:
 
 def _quality(path: Path, index: int) -> tuple[float, bool]:
     spot, box = path[index], path[index].thing.box
-    cut = min(box[0], box[1], 1 - box[2], 1 - box[3]) < EDGE
+    margin = min(box[0], box[1], 1 - box[2], 1 - box[3])
+    cut = margin < EDGE
     covered = max((intersection(box, hand.box) for hand in spot.look.hands), default=0) / area(box)
     uncovered = (1 - 0.6 * covered) * (0.8 if covered else 1)  # fingers also cast a shadow
     speed = 1000 * np.linalg.norm(velocity(path[max(index - 1, 0) : index + 2])) / spot.size
     quality = spot.thing.score**2 * spot.size * (0.5 if cut else 1) * uncovered / (1 + speed / 15)
-    return float(quality), bool(not cut and not covered and speed < SHARP_SPEED)
+    return float(quality), bool(margin > CLEAR_EDGE and not covered and speed < SHARP_SPEED)
 
 
 def _view(spot: Spot, clear: bool, frames: Mapping[int, Frame]) -> View:
