@@ -105,3 +105,9 @@ def test_generated_requests_never_cause_a_server_error(tmp_path, shop, one_take)
     assert result.returncode == 0, (
         result.stdout[-6000:] + (tmp_path / "cabinet.log").read_text()[-3000:]
     )
+
+
+def test_serving_a_model_makes_no_telemetry_identifier(tmp_path):
+    code = "from services.detection.detector import *; Model(SHIPPED_MODEL)"
+    subprocess.run([sys.executable, "-c", code], env={"HOME": str(tmp_path)}, check=True)
+    assert list(tmp_path.rglob("*")) == []
