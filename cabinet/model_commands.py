@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from shared.runtime import Model
 
 app = typer.Typer()
-train = typer.Typer(
-    help="Train a model and export it. Run it again to resume.", no_args_is_help=True
-)
+train = typer.Typer(help="Train a model and export it as ONNX.", no_args_is_help=True)
 evaluate = typer.Typer(help="Measure a model, through its served ONNX form.", no_args_is_help=True)
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="eval")
