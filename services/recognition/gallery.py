@@ -17,6 +17,9 @@ DISSENT_COSINE = 0.2  # by which one view must prefer another SKU for the track 
 MOST_CANDIDATES = 5
 # A cabinet's own range is taken to be this much likelier than the rest of the catalogue.
 STOCKED_ODDS = 20.0
+# Where a cabinet sells something that has no photos, a stranger is as likely as not, and no longer
+# the one in five that the calibration assumes.
+UNENROLLED_ODDS = 4.0
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,10 @@ class Calibration:
     unknown_cosine: float  # a match this close is as likely to be something never enrolled
     unknown_slope: float  # how fast the log-odds of that fall as the match gets closer
 
-    def known(self, closest: Floats | float) -> Floats:
+    def known(self, closest: Floats | float, unknown_odds: float = 1) -> Floats:
         """The chance that it is an enrolled product at all."""
-        return np.asarray(expit(self.unknown_slope * (closest - self.unknown_cosine)))
+        evidence = self.unknown_slope * (closest - self.unknown_cosine)
+        return np.asarray(expit(evidence - np.log(unknown_odds)))
 
 
 def unit(vectors: Floats) -> Floats:
@@ -95,7 +99,8 @@ class Gallery:
         if stocked is not None:
             logits -= np.log(STOCKED_ODDS) * np.array([sku not in stocked for sku in self.skus])
         order = np.argsort(-logits)[:MOST_CANDIDATES]
-        known = self._calibration.known(closeness[order[0]])
+        expected = stocked is not None and not set(stocked).issubset(self.skus)
+        known = self._calibration.known(closeness[order[0]], UNENROLLED_ODDS if expected else 1)
         chances = known * softmax(logits) * (0.5 if self._disputed(views, order[0]) else 1)
         best = [Candidate(sku=self.skus[n], score=round(float(chances[n]), 4)) for n in order]
         return Identity(
