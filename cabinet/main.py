@@ -8,8 +8,9 @@ from pydantic import ValidationError
 from cabinet import client_commands, model_commands, system_commands
 from shared.errors import InputError, UnavailableError, explain
 
-TRAINING_MODULES = {"onnx": "train", "timm": "train", "torch": "train", "torchvision": "train"}
-EXTRAS = TRAINING_MODULES | {"transformers": "label"}
+EXTRAS = dict.fromkeys(("onnx", "timm", "torch", "torchvision"), "train") | {
+    "transformers": "label"
+}
 
 app = typer.Typer(
     help="Vision checkout for smart retail cabinets.",

@@ -3,6 +3,8 @@ import subprocess
 import sys
 import time
 
+from benchmarks.traffic import basket as basket
+
 
 def eventually(check, seconds=30):
     """The first true value that `check` gives."""
@@ -11,10 +13,6 @@ def eventually(check, seconds=30):
         assert time.monotonic() < until, "it never happened"
         time.sleep(0.05)
     return value
-
-
-def basket(order):
-    return {item["sku"]: item["quantity"] for item in order["items"]}
 
 
 def codes(order):

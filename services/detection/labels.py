@@ -13,12 +13,12 @@ import numpy as np
 import yaml
 from faster_coco_eval.core import mask as coco_mask
 
+from services.detection.detector import LABELS
 from shared.arrays import Floats, Mask
 from shared.errors import InputError
 from shared.images import image_files, upright_size
 
-HAND = "hand"
-PRODUCT = "product"
+HAND, PRODUCT = LABELS
 # Labelling tools let a vertex stray a little past the picture; pixels for fractions stray far.
 YOLO_RANGE = (-0.1, 1.1)
 
