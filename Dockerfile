@@ -14,7 +14,7 @@ RUN /opt/cabinet/bin/pip install --no-cache-dir --constraint requirements.lock '
 FROM build AS build-gpu
 # The two runtimes cannot be installed together. CUDA and cuDNN come as wheels; the host has the driver.
 RUN /opt/cabinet/bin/pip uninstall --yes onnxruntime \
- && /opt/cabinet/bin/pip install --no-cache-dir \
+ && /opt/cabinet/bin/pip install --no-cache-dir --constraint requirements.lock onnx sympy \
     "onnxruntime-gpu[cuda,cudnn]==$(sed -n 's/^onnxruntime==//p' requirements.lock)"
 
 FROM ${BASE} AS runtime

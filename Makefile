@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: install demo test lint lock redis
+.PHONY: install demo test lint bench peers lock redis
 
 install: .venv/installed redis
 
@@ -17,6 +17,19 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: peers redis
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed
+
+# What the benchmarks compare with. It borrows .venv's packages, and adds nothing to them.
+peers: .venv-peer/installed
+
+.venv-peer/installed: .venv/installed-dev
+	$(PYTHON) -m venv .venv-peer
+	realpath .venv/lib/*/site-packages > $$(realpath .venv-peer/lib/*/site-packages)/base.pth
+	.venv-peer/bin/pip install --quiet anomalib trackers ultralytics
+	.venv-peer/bin/pip uninstall --quiet --yes opencv-python
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

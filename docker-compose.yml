@@ -53,6 +53,10 @@ services:
     <<: *service
     command: [serve, recognition, --host, 0.0.0.0]
 
+  behavior:
+    <<: *service
+    command: [serve, behavior, --host, 0.0.0.0]
+
   inspection:
     <<: *service
     command: [serve, inspection, --host, 0.0.0.0]

@@ -83,7 +83,7 @@ def write_opposite_model(folder: Path) -> None:
     """As good as the shipped recogniser, but useless with a gallery that the shipped one built."""
     shutil.copytree(SHIPPED_MODEL, folder)
     model = onnx.load(folder / MODEL_FILE)
-    model.graph.node[-1].output[0] = "before"
+    next(node for node in model.graph.node if "points" in node.output).output[0] = "before"
     model.graph.node.append(onnx.helper.make_node("Neg", ["before"], ["points"]))
     onnx.save(model, folder / MODEL_FILE)
     card = json.loads((folder / CARD_FILE).read_text()) | {"sha256": file_hash(folder / MODEL_FILE)}

@@ -1,6 +1,8 @@
-"""Times what users call, on `cabinet up`, with generated inputs of two sizes."""
+"""Times each thing that users call, on a small input and on one ten times larger."""
 
 import json
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,24 +11,20 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
-import psutil
 
-from cabinet.child import System, running_system
+from benchmarks.processes import cpu_seconds
+from cabinet.child import running_system
 from cabinet.client import Client, Json
-from cabinet.simulated import CAMERA, Shop
+from cabinet.simulated import CAMERA, Shop, Upload, write_visits
+from shared.clips import write_video
 from shared.images import decode, encode_jpeg
 from shared.video import Picture
-from simulation.visits import product_photos
+from simulation.goods import product_photos
 
-VISITS = 6
-
-
-def _cpu_seconds(system: System) -> float:
-    process = psutil.Process(system.process.pid)
-    return sum(sum(one.cpu_times()[:2]) for one in (process, *process.children()))
+PHOTO_SIZES = ((1265, 949), (4000, 3000))  # 1.2 and 12 megapixels
 
 
-def _milliseconds(call: Callable[[], object], times: int = 7) -> int:
+def _milliseconds(call: Callable[[], object], times: int = 1) -> int:
     def once() -> float:
         started = time.perf_counter()
         call()
@@ -35,64 +33,62 @@ def _milliseconds(call: Callable[[], object], times: int = 7) -> int:
     return round(1000 * float(np.median([once() for _ in range(times)])))
 
 
-def _in_real_time(client: Client, pictures: Sequence[Picture]) -> int:
-    """Milliseconds from closing to the order, with each second's frames posted as it ends."""
-    visit_id, started = client.open_visit("shop"), time.monotonic()
-    for first in range(0, len(pictures), 25):
-        second = pictures[first : first + 25]
-        time.sleep(max(0, started + second[-1].t_ms / 1000 - time.monotonic()))
-        client.post_frames(visit_id, CAMERA, second)
-    counts = {CAMERA: len(pictures)}
-    return _milliseconds(lambda: (client.close_visit(visit_id, counts), client.order(visit_id)), 1)
-
-
-def _visits(system: System, shop: Shop) -> Json:
-    films = [list(shop.visit("several", n, (1280, 720)).film.pictures()) for n in range(VISITS)]
-    before = _cpu_seconds(system)
-    waits = [_in_real_time(system.client, pictures) for pictures in films]
-    frames = sum(map(len, films))
-    return {
-        "frames_a_visit": round(frames / VISITS),
-        "cpu_seconds_for_250_frames": round((_cpu_seconds(system) - before) * 250 / frames, 2),
-        "close_to_order_ms": sorted(waits),
+def _photo_calls(client: Client, sku: str, photos: Sequence[bytes]) -> dict[str, int]:
+    figures = {
+        route[0]: _milliseconds(partial(client.call, "POST", *route, content=photos[0]), 7)
+        for route in (["detect"], ["recognize"], ["damage", sku], ["shapes", "packs"])
     }
+    enrol = partial(client.enrol, "new", [("a.jpg", one) for one in photos])
+    return figures | {"enrol five photos": _milliseconds(enrol, 3)}
 
 
-def _calls(client: Client, shop: Shop) -> Json:
-    small = product_photos(shop.packs["can-3"])
-    large = [encode_jpeg(cv2.resize(decode(photo), (4000, 3000))) for photo in small]
-    figures = {}
-    for size, photos in (("0.15 MP", small), ("12 MP", large)):
-        for route in (["detect"], ["recognize"], ["shapes", "packs"]):
-            figures[f"{route[0]}, {size}"] = _milliseconds(
-                partial(client.call, "POST", *route, content=photos[0])
-            )
-        figures[f"enrol five, {size}"] = _milliseconds(
-            partial(client.enrol, size, [("a.jpg", one) for one in photos]), 3
-        )
-    for rows in (1000, 100_000):
-        text = "sku,name,price,currency\n" + "".join(
-            f"p{n},Product {n},1.50,EUR\n" for n in range(rows)
-        )
-        figures[f"import {rows} products"] = _milliseconds(
-            partial(client.call, "POST", "catalogue", content=text), 1
-        )
-    return figures
+def _video_calls(client: Client, pictures: Sequence[Picture], file: Path) -> dict[str, int]:
+    write_video(file, ((40 * n, decode(one.data)) for n, one in enumerate(pictures)))
+
+    def upload() -> None:
+        visit_id, query = client.open_visit("shop"), {"camera": CAMERA}
+        client.call("POST", "visits", visit_id, "video", params=query, content=file.read_bytes())
+        client.close_visit(visit_id, {})
+        client.order(visit_id)
+
+    watch = partial(client.call, "POST", "behavior", content=file.read_bytes())
+    return {"video to order": _milliseconds(upload), "behavior": _milliseconds(watch)}
 
 
-def main() -> None:
-    shop, started = Shop(10, seed=11), time.monotonic()
-    with TemporaryDirectory() as folder, running_system(Path(folder)) as system:
-        figures: Json = {"start_seconds": round(time.monotonic() - started, 1)}
-        before = _cpu_seconds(system)
+def _import(client: Client, rows: int) -> int:
+    lines = "".join(f"p{n},Product {n},1.50,EUR\n" for n in range(rows))
+    content = "sku,name,price,currency\n" + lines
+    return _milliseconds(partial(client.call, "POST", "catalogue", content=content))
+
+
+def _evaluation(shop: Shop, visits: int, folder: Path) -> int:
+    write_visits(shop, visits, ["one"], Upload(), folder)
+    words = [sys.executable, "-m", "cabinet", "eval", "visits", str(folder)]
+    return _milliseconds(partial(subprocess.run, words, check=True, capture_output=True))
+
+
+def interfaces(shop: Shop) -> Json:
+    """Milliseconds for photos of 1.2 and 12 MP, videos of 4 and 40 s at 720p, and so on."""
+    sku, pack = next(iter(shop.packs.items()))
+    film = list(shop.visit("one", 0, 720, frames=100).film.pictures())[:100]
+    started, rows = time.monotonic(), []
+    with TemporaryDirectory() as name, running_system(Path(name)) as system:
+        ready, client, folder = time.monotonic() - started, system.client, Path(name)
+        before = cpu_seconds(system.process.pid)
         time.sleep(10)
-        figures["idle_share_of_a_core"] = round((_cpu_seconds(system) - before) / 10, 3)
-        shop.stock(system.client, "shop")
-        figures |= _visits(system, shop)
-        figures["megabytes"] = round(psutil.Process(system.process.pid).memory_info().rss / 1e6)
-        figures["milliseconds"] = _calls(system.client, shop)
-    print(json.dumps(figures, indent=2))
+        idle = (cpu_seconds(system.process.pid) - before) / 10
+        shop.stock(client, "shop")
+        for times, size in zip((1, 10), PHOTO_SIZES, strict=True):
+            photos = [encode_jpeg(cv2.resize(decode(one), size)) for one in product_photos(pack)]
+            rows.append(
+                _photo_calls(client, sku, photos)
+                | _video_calls(client, film * times, folder / "video.mp4")
+                | {"import 10,000 products": _import(client, 10_000 * times)}
+                | {"evaluate 3 visits": _evaluation(shop, 3 * times, folder / str(times))}
+            )
+    calls = {call: " and ".join(str(row[call]) for row in rows) for call in rows[0]}
+    return {"start_seconds": round(ready, 1), "idle_share_of_a_core": round(idle, 3), **calls}
 
 
 if __name__ == "__main__":
-    main()
+    print(json.dumps(interfaces(Shop(10, seed=11)), indent=2))

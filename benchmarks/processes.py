@@ -36,6 +36,12 @@ def wait_until(check: Callable[[], object], what: str, seconds: float = 120) -> 
     raise TimeoutError(f"gave up waiting for {what}") from failure
 
 
+def cpu_seconds(pid: int) -> float:
+    """Of a process and all that it started."""
+    process = psutil.Process(pid)
+    return sum(sum(one.cpu_times()[:4]) for one in (process, *process.children(recursive=True)))
+
+
 class Program:
     def __init__(
         self,

@@ -25,7 +25,8 @@ from services.inspection.signals import centred
 from services.inspection.silhouettes import from_picture
 from services.inspection.training.train import train
 from services.recognition import embedder as recognition
-from services.recognition.gallery import Gallery, fit_modes
+from services.recognition.gallery import Gallery
+from services.recognition.modes import fit_modes
 from shared.arrays import Floats, Image, Mask
 from shared.crops import crop
 from shared.images import read_image, sorted_pictures
@@ -118,7 +119,7 @@ def intact(data: Path, split: str = "test") -> None:
 def proportions(pairs: int = 12) -> None:
     """Tray photos of generated packs, each of which is also sold 35% taller."""
     rng, detector = np.random.default_rng(7), detection.Detector(Model(detection.SHIPPED_MODEL))
-    embedder = recognition.Embedder(Model(recognition.SHIPPED_MODEL))
+    embedder = recognition.Embedder.load(Model(recognition.SHIPPED_MODEL))
     frame = Frame(seq=0, t_ms=0, blob="", offset=0, length=0, digest="")
 
     def photograph(pack: Pack, tall: bool) -> tuple[Image, View]:
@@ -141,7 +142,7 @@ def proportions(pairs: int = 12) -> None:
     gallery, tally = Gallery(modes, embedder.calibration), Counter[str]()
     for sku in list(stock) * 10:
         picture, view = photograph(*stock[sku])
-        identity = gallery.identify(embedder.embed([picture]))
+        identity, _ = gallery.identify(embedder.embed([picture]))
         track = Track(camera="", sightings=[], crossings=[], views=[view], identity=identity)
         rivals = {
             one: [view.outline for _, view in photos[one]] for one in inspector.rivals(identity)

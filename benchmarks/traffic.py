@@ -27,9 +27,9 @@ def open_shop(client: Client, cabinets: int) -> tuple[dict[str, str], list[Clip]
     shop.stock(client, "rehearsal")
     clips = []
     for number in range(6):
-        visit = shop.visit("one", number)
-        last = visit.film.last_action + 2
-        frames = [one.data for one in visit.film.pictures() if last - CLIP_FRAMES < one.seq <= last]
+        film = shop.visit("one", number).film
+        first = film.first_take - 4
+        frames = [one.data for one in film.pictures()][first : first + CLIP_FRAMES]
         pictures = [Picture(seq, seq * FRAME_MS, data) for seq, data in enumerate(frames)]
         clips.append(Clip(pictures, client.play("rehearsal", {CAMERA: pictures})))
     cameras = {CAMERA: {"shelf": shelf_region()}}

@@ -3,7 +3,6 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 from rich.console import Console
 from rich.table import Table
 
@@ -13,7 +12,7 @@ from shared.clips import annotated, write_video
 from shared.contract import Camera, Order
 from shared.messages import Track
 from simulation.scripts import Script, Trip
-from simulation.visits import Film, shelf_region
+from simulation.visits import shelf_region
 
 PRODUCTS = 5
 
@@ -23,7 +22,11 @@ def demo(video: Path, seed: int) -> bool:
     console, shop = Console(highlight=False), Shop(PRODUCTS, seed)
     first, second, third = list(shop.packs)[1:4]
     script = Script(
-        [Trip(takes=(first,)), Trip(takes=(second,)), Trip(brings=(second,), takes=(third,))]
+        [
+            Trip(takes=(first,)),
+            Trip(takes=(second,), act="read"),
+            Trip(brings=(second,), takes=(third,)),
+        ]
     )
     console.print("The products and the footage are generated. The models and services are real.")
     with TemporaryDirectory() as folder, running_system(Path(folder)) as system:
@@ -31,9 +34,7 @@ def demo(video: Path, seed: int) -> bool:
         console.print(f"Enrolling {PRODUCTS} products from five photos each...")
         shop.stock(client, "demo")
         console.print(f"A shopper takes {first} and {second}, then swaps {second} for {third}...")
-        pictures = list(
-            Film(script, shop.packs, np.random.default_rng(seed), (1280, 720)).pictures()
-        )
+        pictures = list(shop.visit(script, height=720).film.pictures())
         order = Order.model_validate(client.play("demo", {CAMERA: pictures}))
         seen = client.call("GET", "orders", order.visit_id, "tracks")["tracks"]
     billed = {item.sku: item.quantity for item in order.items}

@@ -5,10 +5,10 @@ import sys
 import typer
 from pydantic import ValidationError
 
-from cabinet import client_commands, model_commands, system_commands
+from cabinet import client_commands, eval_commands, system_commands, train_commands
 from shared.errors import InputError, UnavailableError, explain
 
-EXTRAS = dict.fromkeys(("onnx", "timm", "torch", "torchvision"), "train") | {
+EXTRAS = dict.fromkeys(("onnx", "pywt", "timm", "torch", "torchvision"), "train") | {
     "transformers": "label"
 }
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (system_commands, client_commands, model_commands):
+for commands in (system_commands, client_commands, train_commands, eval_commands):
     app.add_typer(commands.app)
 
 

@@ -1,12 +1,16 @@
-"""A recording on disk as frames."""
+"""A recording on disk as frames, and the JSON files that label it."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
-from shared.errors import InputError
+from pydantic import TypeAdapter, ValidationError
+
+from shared.errors import InputError, explain
 from shared.images import check, image_files
-from shared.video import FRAME_NAME, Picture, video_pictures
+from shared.video import Picture, numbering, video_pictures
+
+T = TypeVar("T")
 
 
 def read_recording(source: Path, fps: float) -> Iterator[Picture]:
@@ -15,21 +19,19 @@ def read_recording(source: Path, fps: float) -> Iterator[Picture]:
         with source.open("rb") as file:
             yield from video_pictures(file, fps=fps)
         return
-    paths = sorted(image_files(source), key=_natural_order)
+    paths = {path.name: path for path in image_files(source)}
     if not paths:
         raise InputError(f"{source} holds no JPEG or PNG frames")
-    if len({path.parent for path in paths}) > 1:
+    if len({path.parent for path in image_files(source)}) > 1:
         raise InputError(f"{source} holds pictures in several folders; name the one to play")
-    names = [FRAME_NAME.fullmatch(path.name) for path in paths]
-    numbers = [(int(name[1]), int(name[2])) for name in names if name]
-    # A date and a time joined by an underscore fit the pattern too, but do not count from zero.
-    if len({seq for seq, _ in numbers}) < len(paths) or numbers[0][0] != 0:
-        numbers = [(seq, round(seq * 1000 / fps)) for seq in range(len(paths))]
-    for path, (seq, t_ms) in zip(paths, numbers, strict=True):
-        data = path.read_bytes()
-        check(data, str(path))
+    for name, seq, t_ms in numbering(list(paths), fps):
+        data = paths[name].read_bytes()
+        check(data, str(paths[name]))
         yield Picture(seq, t_ms, data)
 
 
-def _natural_order(path: Path) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path.name)]
+def read_label(file: Path, shape: type[T]) -> T:
+    try:
+        return TypeAdapter(shape).validate_json(file.read_text("utf-8-sig", "replace"))
+    except ValidationError as error:
+        raise InputError(f"{file}: {explain(error.errors())}") from error

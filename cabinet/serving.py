@@ -22,7 +22,7 @@ from shared.logs import configure_logging
 from shared.server import create_app
 from shared.settings import Settings
 
-SERVICES = ("capture", "detection", "recognition", "inspection", "checkout")
+SERVICES = ("capture", "detection", "recognition", "behavior", "inspection", "checkout")
 KEY_FILE = "operator.key"
 
 

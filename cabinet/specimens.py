@@ -1,29 +1,41 @@
 """Finds the products in a recognition data set. Only here do the two services' models meet."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from services.detection.detector import LONGEST_SIDE, Detector
+from services.detection.detector import Detector
 from services.detection.labels import PRODUCT, read_labelled
 from services.detection.outlines import main_product
 from shared.arrays import Floats, Image, Mask
-from shared.crops import Specimen, enclosing_corners
+from shared.crops import MASK_SIZE, Specimen, decode_outline_mask, enclosing_corners, standing
 from shared.errors import InputError
 from shared.images import read_image, shrink, sorted_pictures
+from shared.messages import Outline
 from shared.progress import progress
+from simulation.meshes import read_meshes
+from simulation.views import sprite_specimen
 
 SMALLEST_SIDE = 32  # pixels; a smaller outline shows no print
 MOST_A_PHOTO = 4  # of one class: a shelf of fifty alike would swamp it
+MESH_VIEWS = 16  # all from about one side; another side may have nothing in common with it
 KEPT_SIDE = 384  # pixels kept of a product and its surroundings
 
 
 def read_specimens(source: Path, split: str, detector: Detector) -> list[Specimen]:
-    """From a folder for each product, or from labelled outlines. Sorted by name."""
+    """From a folder for each product, from labelled outlines or from meshes. Sorted by name."""
     labelled = source.is_file() or (source / "data.yaml").is_file()
     found = _outlined(source, split) if labelled else _photographed(source, split, detector)
+    if meshes := read_meshes(source):
+        rng = np.random.default_rng(0)
+        found = (
+            sprite_specimen(name, mesh.render(rng, turn))
+            for name, mesh in meshes.items()
+            for turn in rng.normal(0, 30, MESH_VIEWS)
+        )
     specimens = sorted(found, key=lambda specimen: specimen.name)
     if not specimens:
         raise InputError(f"{source} has no outlined product of {SMALLEST_SIDE} pixels or more")
@@ -45,9 +57,19 @@ def read_enrolled_and_shown(
 
 def _photographed(source: Path, split: str, detector: Detector) -> Iterator[Specimen]:
     for path in progress(sorted_pictures(source, split), "Finding products"):
-        image = read_image(path, 2 * LONGEST_SIDE)
-        corners = np.array(main_product(detector, image).corners) * image.shape[1::-1]
-        yield _specimen(path.parent.name, image, corners, None)
+        image = read_image(path, 2 * KEPT_SIDE)
+        outline = main_product(detector, image)
+        corners = np.array(outline.corners) * image.shape[1::-1]
+        mask = laid_back(outline, image) if outline.product_mask else None
+        yield replace(_specimen(path.parent.name, image, corners, mask), hands=outline.hand_mask)
+
+
+def laid_back(outline: Outline, image: Image) -> Mask:
+    """An outline's product mask, over the whole picture."""
+    size, upright = image.shape[1::-1], decode_outline_mask(outline.product_mask) * 255
+    corners = standing(np.array(outline.corners) * size)[[0, 1, 3]].astype(np.float32)
+    origin = np.array([(0, 0), (MASK_SIZE[0], 0), (0, MASK_SIZE[1])], np.float32) - 0.5
+    return np.asarray(cv2.warpAffine(upright, cv2.getAffineTransform(origin, corners), size) // 128)
 
 
 def _outlined(source: Path, split: str) -> Iterator[Specimen]:

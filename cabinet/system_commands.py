@@ -25,7 +25,7 @@ def up(host: Host = "127.0.0.1", port: Port = 8000, data_dir: Path = Path("cabin
 @app.command()
 def serve(
     service: Annotated[
-        str, Argument(help="capture, detection, recognition, inspection or checkout")
+        str, Argument(help="capture, detection, recognition, behavior, inspection or checkout")
     ],
     host: Host = "127.0.0.1",
     port: Port = 8000,
@@ -73,14 +73,26 @@ def demo(video: Path = Path("demo-output/visit.mp4"), seed: int = 0) -> None:
 @app.command()
 def simulate(
     out: Annotated[Path, Option(help="A new folder.")] = Path("simulated"),
-    visits: Annotated[int, Option(min=1)] = 14,
-    products: Annotated[int, Option(min=2)] = 10,
-    scenario: Annotated[list[str] | None, Option(help="Only these; all by default.")] = None,
+    visits: Annotated[int, Option(min=1)] = 24,
+    products: Annotated[int, Option(min=0, help="Generated packs to stock.")] = 10,
+    props: Annotated[
+        Path | None, Option(exists=True, file_okay=False, help="Real goods, hands and rooms.")
+    ] = None,
+    scenario: Annotated[list[str] | None, Option(help='Only these, or "ordinary".')] = None,
+    clips: Annotated[bool, Option(help="Write clips for the behaviour model instead.")] = False,
     height: Annotated[int, Option(min=144, max=2160, help="Of the 16:9 frames.")] = 360,
+    quality: Annotated[int, Option(min=10, max=100, help="Of their JPEG.")] = 80,
+    every: Annotated[int, Option(min=1, max=8, help="Keep one frame in this many.")] = 1,
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:
-    """Write generated products and labelled visits, for tests and load."""
-    from cabinet.simulated import Shop, write_visits
+    """Write simulated products and labelled visits, for measuring, training and load."""
+    from cabinet.simulated import Shop, Upload, write_clips, write_visits
+    from simulation.goods import read_props
 
-    write_visits(Shop(products, seed), visits, scenario or [], (height * 16 // 9, height), out)
-    print(f"Wrote {visits} simulated visits to {out}")
+    shop = Shop(products, seed, read_props(props) if props else None)
+    upload = Upload(height, quality, every)
+    if clips:
+        write_clips(shop, visits, upload, out)
+    else:
+        write_visits(shop, visits, scenario or [], upload, out)
+    print(f"Wrote {visits} simulated {'clips' if clips else 'visits'} to {out}")

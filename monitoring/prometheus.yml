@@ -11,7 +11,7 @@ scrape_configs:
       credentials_file: /run/secrets/read_only_key
     # By address, so that every replica of a service is scraped.
     dns_sd_configs:
-      - names: [capture, detection, recognition, inspection, checkout]
+      - names: [capture, detection, recognition, behavior, inspection, checkout]
         type: A
         port: 8000
     relabel_configs:

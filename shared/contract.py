@@ -59,6 +59,7 @@ Polygon = Annotated[
 ]
 Kind = Literal["sale", "restock", "tray"]
 Direction = Literal["take", "return"]
+Behavior = Literal["purchase", "no_purchase", "drink", "tear"]
 Status = Literal["pending", "settled", "needs_review"]
 
 
@@ -106,6 +107,7 @@ class ReasonCode(StrEnum):
     CAMERA_FROZEN = "camera_frozen"
     FOOTAGE_GAP = "footage_gap"
     UNCLEAR_MOVEMENT = "unclear_movement"
+    UNSEEN_ITEM = "unseen_item"
     UNEXPLAINED_CHANGE = "unexplained_change"
     CAMERAS_DISAGREE = "cameras_disagree"
     UNKNOWN_PRODUCT = "unknown_product"
@@ -115,12 +117,13 @@ class ReasonCode(StrEnum):
     MIXED_CURRENCIES = "mixed_currencies"
     SURPLUS_RETURN = "surplus_return"
     SHAPE_CHANGED = "shape_changed"
+    SUSPECT_RETURN = "suspect_return"
     OVER_HOLD = "over_hold"
     STAGE_FAILED = "stage_failed"
     STAGE_SILENT = "stage_silent"
 
 
-ANOMALIES = {ReasonCode.SURPLUS_RETURN, ReasonCode.SHAPE_CHANGED}
+ANOMALIES = {ReasonCode.SURPLUS_RETURN, ReasonCode.SHAPE_CHANGED, ReasonCode.SUSPECT_RETURN}
 
 
 class Reason(Value):
@@ -159,7 +162,8 @@ class Order(Value):
     put_in: list[Units] = []  # what the cabinet holds more of than before; never credited
     total: Amount
     currency: str | None
-    behavior: Literal["purchase", "no_purchase"] | None = None
+    confidence: float | None = None  # that the items are exactly what left the cabinet
+    behavior: Behavior | None = None
     events: list[Event] = []
     voided: bool = False
     test: bool = False

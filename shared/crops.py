@@ -21,6 +21,7 @@ class Specimen:
     image: Image
     corners: Floats  # (4, 2), in fractions of the image
     mask: Mask | None = None
+    hands: str = ""  # as an outline has them
 
 
 def enclosing_corners(points: Floats) -> Floats:
@@ -67,4 +68,6 @@ def encode_mask(mask: Mask) -> str:
 
 
 def decode_outline_mask(counts: str) -> Mask:
+    if not counts:
+        return np.zeros(MASK_SIZE[::-1], np.uint8)
     return np.ascontiguousarray(coco_mask.decode({"size": MASK_SIZE[::-1], "counts": counts}))

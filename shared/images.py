@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import ExifTags, ImageFile, JpegImagePlugin, PngImagePlugin
 
 from shared.arrays import Image
@@ -75,6 +76,21 @@ def shrink(image: Image, longest_side: int) -> Image:
         return image
     size = max(1, round(width * scale)), max(1, round(height * scale))
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def smear(picture: Image, motion: ArrayLike) -> Image:
+    """Blurs along `motion`, the pixels travelled while the shutter was open."""
+    dx, dy = np.asarray(motion, float) / 2
+    reach = int(max(abs(dx), abs(dy)) + 0.5)
+    if reach < 1:
+        return picture
+    if reach > 12:  # fine detail is lost anyway, and a large kernel is slow
+        small = cv2.resize(picture, None, fx=0.5, fy=0.5) if min(picture.shape[:2]) > 1 else picture
+        return cv2.resize(smear(small, (dx, dy)), picture.shape[1::-1])
+    kernel = np.zeros((2 * reach + 1, 2 * reach + 1), np.float32)
+    ends = [(round(reach + side * dx), round(reach + side * dy)) for side in (-1, 1)]
+    cv2.line(kernel, ends[0], ends[1], 1)
+    return cv2.filter2D(picture, -1, kernel / kernel.sum())
 
 
 def read_image(path: Path, longest_side: int | None = None) -> Image:

@@ -4,11 +4,11 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from shared.contract import Camera, Direction, Kind, Reason, ReasonCode, Value
+from shared.contract import Behavior, Camera, Direction, Kind, Reason, ReasonCode, Value
 
 Point = tuple[float, float]  # fractions of the frame
 Box = tuple[float, float, float, float]
-Stage = Literal["detection", "recognition", "inspection"]
+Stage = Literal["detection", "recognition", "behavior", "inspection"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
@@ -89,10 +89,29 @@ class Inspection(Value):
     form: str | None  # bottle, can, box or bag
     fits: dict[str, float]  # how well its proportions fit each likely SKU, if they can tell
     deviation: float | None  # of a returned product's outline from an intact one's
+    changed: bool = False  # by more than an intact one's ever does
+
+
+class Glimpse(Value):
+    """The hands in one frame, and the product that they hold."""
+
+    frame: Frame
+    hands: list[Box]
+    product: Box | None
+
+
+class Handling(Value):
+    """What was done with a product between its leaving the shelf and its return."""
+
+    behavior: Behavior | None  # None where too little of it was seen
+    harm: float  # the chance that it was drunk from or torn
+    key_frames: list[int] = []  # their t_ms
+    damage: float | None = None  # how unlike an intact one it came back, from 0 to 1
+    suspect: Literal["drink", "tear", "damage"] | None = None
 
 
 class Map(Value):
-    """A stored picture of where a product is damaged."""
+    """A stored picture of where a product is damaged, or of how."""
 
     title: str
     blob: str
@@ -109,6 +128,7 @@ class Track(Value):
     # "held" outside the shelf but never seen to cross, or "faint", seen to cross but not for sure.
     suspicion: Literal["held", "faint"] | None = None
     identity: Identity | None = None
+    handling: Handling | None = None
     inspection: Inspection | None = None
     maps: list[Map] = []
 
@@ -121,6 +141,7 @@ class Findings(Message):
     answers: dict[Stage, Literal["ok", "abstain", "failed"]]
     reasons: list[Reason] = []
     tracks: list[Track] = []
+    glimpses: dict[str, list[Glimpse]] = {}  # by camera; only from detection as far as behaviour
 
     def failed(self, stage: Stage, cause: str) -> "Findings":
         reason = Reason(code=ReasonCode.STAGE_FAILED, message=f"{stage} failed: {cause}")
@@ -133,10 +154,11 @@ class Findings(Message):
         )
 
 
-class LocateRequest(Message):
-    """Asks detection where the main product is in a stored photo. `visit_id` names the reply."""
+class Question(Message):
+    """Asks detection about stored pictures that belong to no visit. `visit_id` names the reply."""
 
-    blob: str
+    what: Literal["locate", "follow"]
+    frames: list[Frame]
 
 
 Footage = Annotated[FramesStored | FootageEnded, Field(discriminator="type")]

@@ -9,7 +9,7 @@ from redis import Redis, RedisCluster
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from shared.messages import Findings, Footage, LocateRequest, Message
+from shared.messages import Findings, Footage, Message, Question
 
 M = TypeVar("M", bound=Message)
 
@@ -29,11 +29,13 @@ class Stream(Generic[M]):
 
 
 FOOTAGE: Stream[Footage] = Stream("footage", "detection", TypeAdapter(Footage))
-PHOTOS = Stream("photos", "locating", TypeAdapter(LocateRequest))
+PHOTOS = Stream("photos", "locating", TypeAdapter(Question))
 TRACKED = Stream("tracked", "recognition", TypeAdapter(Findings))
-RECOGNISED = Stream("recognised", "inspection", TypeAdapter(Findings))
+RECOGNISED = Stream("recognised", "behavior", TypeAdapter(Findings))
+WATCHED = Stream("watched", "inspection", TypeAdapter(Findings))
 INSPECTED = Stream("inspected", "checkout", TypeAdapter(Findings))
-PIPELINE: tuple[Stream[Any], ...] = (FOOTAGE, TRACKED, RECOGNISED, INSPECTED)  # a visit's way
+# A visit's way.
+PIPELINE: tuple[Stream[Any], ...] = (FOOTAGE, TRACKED, RECOGNISED, WATCHED, INSPECTED)
 
 
 def connect(url: str, cluster: bool = False) -> Any:

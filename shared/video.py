@@ -1,7 +1,7 @@
 """A video file as numbered JPEG frames."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO
 
@@ -26,6 +26,16 @@ class Picture:
     seq: int
     t_ms: int
     data: bytes
+
+
+def numbering(names: Sequence[str], fps: float) -> list[tuple[str, int, int]]:
+    """Each frame's name, seq and t_ms: from `{seq}_{t_ms}.jpg`, or else by the names' order."""
+    names = sorted(names, key=lambda name: re.sub(r"\d+", lambda run: run[0].zfill(20), name))
+    numbers = [(int(one[1]), int(one[2])) for one in map(FRAME_NAME.fullmatch, names) if one]
+    # A date and a time joined by an underscore fit the pattern too, but do not count from zero.
+    if len({seq for seq, _ in numbers}) < len(names) or numbers[0][0] != 0:
+        numbers = [(seq, round(seq * 1000 / fps)) for seq in range(len(names))]
+    return [(name, *number) for name, number in zip(names, numbers, strict=True)]
 
 
 def video_pictures(file: IO[bytes], start_ms: int = 0, fps: float = 25) -> Iterator[Picture]:

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from sqlalchemy import Connection, Engine
 from sqlalchemy.orm import Session
 
 from shared.auth import Caller
@@ -25,12 +26,14 @@ def find_visit(
 
 
 def setup_of(session: Session, visit: VisitRow) -> Setup:
-    return _parsed(session.get_one(SetupRow, visit.setup_id).body)
+    return _setup(session.get_bind(), visit.setup_id)
 
 
 @lru_cache(maxsize=256)
-def _parsed(body: str) -> Setup:
-    return Setup.model_validate_json(body)
+def _setup(engine: Engine | Connection, setup_id: str) -> Setup:
+    """A setup is named for its content, so it never changes."""
+    with Session(engine) as session:
+        return Setup.model_validate_json(session.get_one(SetupRow, setup_id).body)
 
 
 def expected_counts(visit: VisitRow) -> dict[str, int] | None:

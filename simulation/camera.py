@@ -1,15 +1,16 @@
 """What a room, a glass door and a cheap camera add to a picture."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from shared.arrays import Image
-from shared.images import encode_jpeg
+from shared.arrays import Floats, Image
+from shared.images import encode_jpeg, smear
 from simulation.artwork import colour
-from simulation.sprites import Canvas, Sprite, centre, noise, pose, smear
+from simulation.sprites import Canvas, Sprite, centre, noise, pose
 
 
 def backdrop(rng: Generator, width: int, height: int) -> Image:
@@ -44,6 +45,22 @@ def glass(rng: Generator, stock: Sequence[Sprite]) -> Sprite:
     return cv2.cvtColor(smear(pane.image, rng.normal(0, 2, 2)), cv2.COLOR_BGR2BGRA)
 
 
+@cache
+def lens(width: int, height: int, bulge: float) -> tuple[Floats, Floats]:
+    """Where each pixel of a wide-angle picture lies in a straight one, for `cv2.remap`."""
+    x, y = np.meshgrid(*(np.arange(side, dtype=np.float32) - side / 2 for side in (width, height)))
+    reach = (x**2 + y**2) / ((width**2 + height**2) / 4)
+    scale = (1 + bulge * reach) / (1 + bulge)
+    return x * scale + width / 2, y * scale + height / 2
+
+
+def widen(canvas: Canvas, bulge: float) -> None:
+    """Bends straight lines as a wide-angle lens does: the middle swells and the rim shrinks."""
+    maps = lens(canvas.image.shape[1], canvas.image.shape[0], bulge)
+    canvas.image = cv2.remap(canvas.image, *maps, cv2.INTER_LINEAR)
+    canvas.owners = cv2.remap(canvas.owners, *maps, cv2.INTER_NEAREST)
+
+
 def expose(image: Image, gain: float, glare: float = 0) -> Image:
     return cv2.addWeighted(image, gain, image, 0, glare)
 
@@ -55,12 +72,12 @@ def stamp_clock(image: Image, seconds: int) -> None:
     cv2.putText(image, text, origin, cv2.FONT_HERSHEY_SIMPLEX, scale, (255, 255, 255), 1)
 
 
-def degrade(rng: Generator, image: Image, cast: float = 0.08) -> Image:
-    """Random light, focus, shake, noise and compression. `cast` is how far the colour may drift."""
+def relight(rng: Generator, image: Image, cast: float, extreme: bool = False) -> Image:
+    """Random exposure and colour. `cast` is how far the colour may drift."""
     levels = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.22))
     gain = np.exp(rng.normal(0, 0.2) + rng.normal(0, cast, 3))
-    haze = rng.uniform(0, 0.35) if rng.random() < 0.25 else 0
-    if rng.random() < 0.12:
+    haze = rng.uniform(0, 0.35) if extreme and rng.random() < 0.25 else 0
+    if extreme and rng.random() < 0.12:
         gain *= rng.choice([0.4, 1.7])
     table = (255 * (levels * gain * (1 - haze) + haze * rng.uniform(0.3, 1))).clip(0, 255)
     image = cv2.LUT(image, table.astype(np.uint8)[None])
@@ -68,6 +85,12 @@ def degrade(rng: Generator, image: Image, cast: float = 0.08) -> Image:
         grey = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
         vivid = rng.uniform(0.55, 1.25)
         image = cv2.addWeighted(image, vivid, grey, 1 - vivid, 0)
+    return image
+
+
+def degrade(rng: Generator, image: Image, cast: float = 0.08) -> Image:
+    """Random light, focus, shake, noise and compression."""
+    image = relight(rng, image, cast, extreme=True)
     if rng.random() < 0.25:
         image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.3))
     if rng.random() < 0.15:

@@ -1,6 +1,7 @@
 """Hands, sleeves and the rest of a shopper: drawn, or built around a cut-out of a real hand."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -8,10 +9,11 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from shared.arrays import Floats, Mask
-from simulation.artwork import colour
+from simulation.artwork import artwork, colour
 from simulation.sprites import SOLID_ALPHA, Canvas, Pose, Sprite, noise, pose, to_sprite
 
 LIGHT_SKIN, DARK_SKIN = np.array([175, 195, 238]), np.array([38, 52, 84])  # BGR
+HAND_FILL = 0.45  # a hand covers about this much of the square of its length
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,18 @@ class Hand:
         return float(np.degrees(np.arctan2(dx, -dy)))
 
     @property
-    def length(self) -> float:
+    def _reach(self) -> float:
         return float(np.linalg.norm(self.grip - self.wrist)) * 1.3
+
+    @cached_property
+    def length(self) -> float:
+        area = np.count_nonzero(self.sprite[..., 3] > SOLID_ALPHA)
+        return max(self._reach, float(np.sqrt(area / HAND_FILL)))
+
+    @property
+    def is_whole(self) -> bool:
+        """False for a piece of a hand that the photo's edge cut lengthwise."""
+        return self.length < 1.25 * self._reach
 
     def posed(self, at: ArrayLike, length: float, heading: float, mirrored: bool = False) -> Pose:
         upright = pose(self.grip, (0, 0), length / self.length, -self.heading)
@@ -150,3 +162,20 @@ def shopper(rng: Generator) -> Sprite:
     strands = 1 + 0.4 * noise(rng, (hairline, 200), 3, 70)
     face[:hairline, :, :3] = (hair * strands[..., None]).clip(0, 255)
     return np.where(head[..., None] > 0, cv2.blur(face, (2, 2)), cloth(rng, trunk))
+
+
+def phone(rng: Generator) -> Sprite:
+    sprite = np.full((200, 98, 4), (*colour(rng, 0.3) * rng.uniform(0.1, 0.6), 255), np.uint8)
+    if rng.random() < 0.5:  # the screen is on
+        sprite[8:-8, 4:-4, :3] = cv2.addWeighted(
+            artwork(rng, 184, 90), 0.4, sprite[8:-8, 4:-4, :3], 0, 140
+        )
+    return sprite
+
+
+def bundle(rng: Generator) -> Sprite:
+    """Something wrapped in a scarf or a sleeve's end."""
+    shape = np.zeros((200, 130), np.uint8)
+    cv2.ellipse(shape, (65, 100), (int(rng.uniform(40, 55)), 90), 0, 0, 360, 1, -1)
+    ragged = cv2.blur(shape.astype(np.float32), (31, 31)) + 0.25 * noise(rng, shape.shape, 5, 4)
+    return cloth(rng, (ragged > 0.5).astype(np.uint8))

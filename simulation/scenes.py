@@ -1,26 +1,50 @@
 """Training scenes: real photos, cut-outs and generated packs, put together as cabinets see them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TypeVar
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from shared.arrays import Floats, Image, Mask
+from shared.arrays import Image, Mask
 from simulation import camera, people
 from simulation.packs import Pack, random_pack
 from simulation.people import Hand
-from simulation.sprites import Canvas, Placed, Sprite, centre, pose
+from simulation.sprites import HAND, PRODUCT, Canvas, Placed, Pose, Sprite, centre, one_of, pose
 
 T = TypeVar("T")
-HAND, PRODUCT = "hand", "product"
+IGNORE = "(ignore)"
+MOST_CLUTTER = 0.12  # of a room's photo: the goods and hands that are painted out of it
+KEPT_PACKS = 120  # rendering one costs as much as half a scene, so each is used a few times
 
 
 @dataclass(frozen=True)
 class Photo:
     image: Image
-    outlines: list[tuple[str, list[Floats]]]  # each thing's label and polygons
+    owners: Mask  # which of the things shows at each pixel, from 1
+    things: list[Placed]
+
+    @cached_property
+    def room(self) -> Image | None:
+        """With its things painted out, if they are few and it is lit."""
+        clutter = cv2.dilate(self.owners, np.ones((15, 15))).clip(0, 1)
+        if clutter.mean() > MOST_CLUTTER or self.image.mean() < 60:
+            return None
+        image, hole = (cv2.resize(one, None, fx=0.5, fy=0.5) for one in (self.image, clutter))
+        return cv2.inpaint(image, hole, 3, cv2.INPAINT_TELEA)
+
+    def paste(self, canvas: Canvas, where: Pose) -> None:
+        image, size = self.image, canvas.image.shape[1::-1]
+        growth, first = abs(np.linalg.det(where)), len(canvas.placed)
+        seen = where
+        if growth < 0.3:  # warping alone would alias
+            image, seen = cv2.pyrDown(image), where @ np.diag([2, 2, 1])
+        cv2.warpAffine(image, seen[:2], size, canvas.image, 1, cv2.BORDER_TRANSPARENT)
+        owners = self.owners + (self.owners > 0) * np.uint8(first) if first else self.owners
+        cv2.warpAffine(owners, where[:2], size, canvas.owners, 0, cv2.BORDER_TRANSPARENT)
+        canvas.placed += [replace(thing, area=thing.area * growth) for thing in self.things]
 
 
 @dataclass
@@ -31,12 +55,16 @@ class Material:
     products: list[list[Sprite]] = field(default_factory=list)
     hands: list[list[Hand]] = field(default_factory=list)
 
+    @property
+    def rooms(self) -> list[Image]:
+        return [one.room for group in self.photos for one in group if one.room is not None]
+
 
 def pick(rng: Generator, groups: list[list[T]]) -> T:
     """A random item. A small set counts for more than its size, a large one for less."""
     weights = np.sqrt([len(group) for group in groups])
     group = groups[rng.choice(len(groups), p=weights / weights.sum())]
-    return group[rng.integers(len(group))]
+    return one_of(rng, group)
 
 
 class Composer:
@@ -46,25 +74,32 @@ class Composer:
         self._material, self._rng = material, rng
         self._drawn_hands = [[people.drawn_hand(rng) for _ in range(60)]]
         self._shoppers = [[people.shopper(rng) for _ in range(80)]]
+        self._packs: dict[tuple[bool, int], Sprite] = {}
 
     def scene(self, width: int, height: int) -> Canvas:
         rng = self._rng
-        canvas = Canvas(camera.backdrop(rng, width, height))
-        photographic = bool(self._material.photos) and rng.random() < 0.62
+        canvas = Canvas(camera.backdrop(rng, width // 2, height // 2))
+        canvas = Canvas(cv2.resize(canvas.image, (width, height)))
+        wide = width > 1.5 * height  # a video frame; anything squarer stands for a photo
+        photographic = bool(self._material.photos) and rng.random() < (0.6 if wide else 0.85)
         if photographic:
-            for x in (0.25, 0.75) if width > 1.3 * height and rng.random() < 0.5 else (0.5,):
+            for x in (0.25, 0.75) if rng.random() < 0.4 else (0.5,):
                 self._photo(canvas, x)
-        if not photographic or rng.random() < 0.55:
-            if rng.random() < 0.4:
+        if not photographic or rng.random() < (0.7 if wide else 0.5):
+            if rng.random() < (0.45 if wide else 0.1):
                 self._shopper(canvas)
             if rng.random() < 0.25:
                 self._reflection(canvas)
-            if rng.random() < (0.2 if photographic else 0.55):
+            if rng.random() < (0.2 if photographic else 0.45):
                 self._shelf(canvas)
+            if rng.random() < (0.15 if wide else 0.6):
+                self._strewn(canvas)
             if rng.random() < 0.2:
                 self._sleeve(canvas)
-            for _ in range(rng.choice([0, 1, 1, 1, 2, 2])):
+            for _ in range(rng.choice([0, 1, 1, 1, 2, 2] if wide else [0, 0, 1])):
                 self._reach(canvas)
+        if rng.random() < 0.2:
+            camera.widen(canvas, float(rng.choice([0.15, 0.3, 0.5])))
         if rng.random() < 0.15:
             camera.stamp_clock(canvas.image, int(rng.integers(86400)))
         canvas.image = camera.degrade(rng, canvas.image)
@@ -77,27 +112,27 @@ class Composer:
     def _stretch(self) -> float:
         return float(np.exp(self._rng.normal(0, 0.1)) * self._rng.choice([-1, 1]))
 
-    def _product(self) -> Sprite:
+    def product(self) -> Sprite:
         rng = self._rng
         if self._material.products and rng.random() < 0.58:
             sprite = pick(rng, self._material.products)
-            return sprite[..., [*rng.permutation(3), 3]] if rng.random() < 0.3 else sprite
+            sprite = sprite[..., [*rng.permutation(3), 3]] if rng.random() < 0.3 else sprite
+            if rng.random() < 0.06:  # as if of frosted plastic
+                sprite = cv2.transform(sprite, np.diag([1, 1, 1, rng.uniform(0.55, 0.85)]))
+            return sprite
         # No data set has many clear bottles, and they are the hardest thing a cabinet sells.
-        clear = Pack(int(rng.integers(2**31)), "clear bottle")
-        return (clear if rng.random() < 0.35 else random_pack(rng)).render(rng)
+        clear, place = rng.random() < 0.35, int(rng.integers(KEPT_PACKS))
+        if (clear, place) not in self._packs or rng.random() < 0.2:
+            pack = Pack(int(rng.integers(2**31)), "clear bottle") if clear else random_pack(rng)
+            self._packs[clear, place] = pack.render(rng)
+        return self._packs[clear, place]
 
     def _photo(self, canvas: Canvas, x: float) -> None:
         rng, photo = self._rng, pick(self._rng, self._material.photos)
-        side = min(canvas.size) * (rng.uniform(0.8, 2) if x == 0.5 else rng.uniform(0.7, 1.1))
+        side = min(canvas.size) * (rng.uniform(0.8, 1.9) if x == 0.5 else rng.uniform(0.6, 1.1))
         at = canvas.size * ((x, 0.5) + rng.normal(0, 0.1, 2))
         scale = side / np.sqrt(np.prod(photo.image.shape[:2]))
-        where = pose(centre(photo.image), at, scale, self._turn(), self._stretch())
-        canvas.paste(cv2.cvtColor(photo.image, cv2.COLOR_BGR2BGRA), where)
-        for label, polygons in photo.outlines:
-            moved = [cv2.transform(polygon[None], where[:2])[0] for polygon in polygons]
-            mask: Mask = np.zeros(canvas.image.shape[:2], np.uint8)
-            cv2.fillPoly(mask, [np.round(polygon).astype(np.int32) for polygon in moved], 1)
-            canvas.placed.append(Placed(label, mask, sum(map(cv2.contourArea, moved))))
+        photo.paste(canvas, pose(centre(photo.image), at, scale, self._turn(), self._stretch()))
 
     def _shopper(self, canvas: Canvas) -> None:
         rng, sprite = self._rng, pick(self._rng, self._shoppers)
@@ -108,7 +143,7 @@ class Composer:
     def _reflection(self, canvas: Canvas) -> None:
         """Rows of stock, faint in a pane of glass. They get no label: nobody can take them."""
         rng = self._rng
-        glass = camera.glass(rng, [self._product() for _ in range(3)])
+        glass = camera.glass(rng, [self.product() for _ in range(3)])
         at, scale = rng.random(2) * canvas.size, rng.uniform(0.7, 2)
         where = pose(centre(glass), at, scale, rng.uniform(0, 360), rng.uniform(0.5, 1))
         canvas.paste(glass, where, opacity=rng.uniform(0.15, 0.5))
@@ -125,13 +160,13 @@ class Composer:
         canvas.paste(forearm, where, motion=rng.normal(0, 3, 2))
 
     def _shelf(self, canvas: Canvas) -> None:
-        rng, sprite = self._rng, self._product()
+        rng, sprite = self._rng, self.product()
         size = min(canvas.size) * np.exp(rng.uniform(np.log(0.2), np.log(0.8)))
         row = pose((0, 0), canvas.size * rng.uniform(0.3, 0.7, 2), 1, self._turn())
         count, gap = rng.integers(1, 6), rng.choice([0.85, 1, 1.1, 1.6, 2.5])
         x = -count * size * 0.25 * gap
         for _ in range(count):
-            sprite = self._product() if rng.random() < 0.4 else sprite
+            sprite = self.product() if rng.random() < 0.4 else sprite
             scale = size / max(sprite.shape[:2])
             x += sprite.shape[1] * scale * gap / 2
             where = row @ pose(centre(sprite), (x, rng.normal(0, 3)), scale, rng.normal(0, 3))
@@ -139,23 +174,43 @@ class Composer:
             canvas.paste(sprite, where, PRODUCT)
             x += sprite.shape[1] * scale * gap / 2
 
-    def _reach(self, canvas: Canvas) -> None:
-        """An arm with a hand, mostly holding something by one end, and often half out of view."""
+    def _strewn(self, canvas: Canvas) -> None:
+        """Goods laid down anyhow, as on a tray, some over others."""
+        rng = self._rng
+        size = min(canvas.size) * np.exp(rng.uniform(np.log(0.12), np.log(0.65)))
+        for _ in range(rng.integers(1, 5)):
+            sprite, at = self.product(), canvas.size * rng.uniform(0.1, 0.9, 2)
+            scale = size * rng.uniform(0.7, 1.3) / max(sprite.shape[:2])
+            where = pose(centre(sprite), at, scale, rng.uniform(0, 360), self._stretch())
+            canvas.shadow(sprite, where, rng.normal(0, size / 20, 2), rng.uniform(0, 0.35))
+            canvas.paste(sprite, where, PRODUCT)
+
+    def hand(self) -> Hand:
         rng = self._rng
         real = self._material.hands and rng.random() < 0.85
         hand = pick(rng, self._material.hands if real else self._drawn_hands)
-        hand = people.retoned(hand, rng) if rng.random() < 0.5 else hand
-        length = min(canvas.size) * np.exp(rng.uniform(np.log(0.15), np.log(0.55)))
+        return people.retoned(hand, rng) if rng.random() < 0.5 else hand
+
+    def _arm(self, hand: Hand, where: Pose) -> list[tuple[Sprite, Pose, str]]:
+        forearm, joint = people.arm(self._rng, hand)
+        longer = np.exp(self._rng.uniform(-1, 0.9))  # towards the lens, it is foreshortened
+        to_shoulder = pose((32, 0), (32, 0), longer, stretch=1 / longer)
+        return [(hand.sprite, where, HAND), (forearm, where @ joint @ to_shoulder, "")]
+
+    def _reach(self, canvas: Canvas) -> None:
+        """An arm with a hand, mostly holding something by one end, and often half out of view."""
+        rng = self._rng
+        hand = self.hand()
+        length = min(canvas.size) * np.exp(rng.uniform(np.log(0.12), np.log(0.5)))
         at, heading = canvas.size * rng.uniform(0, 1, 2), rng.uniform(0, 360)
         motion = rng.normal(0, length * rng.choice([0, 0.04, 0.1, 0.16, 0.24]), 2)
         where = hand.posed(at, length, heading, rng.random() < 0.5)
-        forearm, joint = people.arm(rng, hand)
-        layers = [(hand.sprite, where, HAND), (forearm, where @ joint, "")]
-        if hand.held is not None and rng.random() < 0.5:
+        layers = self._arm(hand, where)
+        if hand.held is not None and rng.random() < 0.35:
             layers.insert(0, (hand.held, where, PRODUCT))
         else:
-            for _ in range(rng.choice([0, 1, 1, 1, 1, 2])):
-                sprite = self._product()
+            for _ in range(rng.choice([0, 0, 1, 1, 1, 1, 1, 2, 2])):
+                sprite = self.product()
                 gripped = rng.choice([0.04, 0.12, 0.3, 0.5, 0.75])
                 anchor = np.array(sprite.shape[1::-1]) * (rng.normal(0.5, 0.15), gripped)
                 lean = (
@@ -164,6 +219,10 @@ class Composer:
                 scale = length * rng.uniform(0.8, 2.1) / max(sprite.shape[:2])
                 held = pose(anchor, at, scale, heading + lean, self._stretch())
                 layers.insert(0 if rng.random() < 0.75 else len(layers), (sprite, held, PRODUCT))
+                if rng.random() < 0.12:  # the other hand has its far end
+                    end = (held @ (sprite.shape[1] / 2, 0.85 * sprite.shape[0], 1))[:2]
+                    other = hand.posed(end, length, heading + rng.normal(0, 35), True)
+                    layers += self._arm(hand, other)
         offset, depth = rng.normal(0, length * 0.4, 2), rng.uniform(0, 0.35)
         for sprite, placement, _ in layers:
             canvas.shadow(sprite, placement, offset, depth)

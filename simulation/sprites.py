@@ -1,7 +1,8 @@
 """Pictures with transparency, and a canvas that tracks what stays visible as they pile up."""
 
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
 
 import cv2
 import numpy as np
@@ -9,10 +10,17 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from shared.arrays import Floats, Image, Mask
+from shared.images import smear
 
 Sprite: TypeAlias = Image  # (height, width, 4) uint8, BGRA
 Pose: TypeAlias = Floats  # (3, 3): from a sprite's pixels to the canvas's
 SOLID_ALPHA = 24  # of 255; even the clearest plastic is drawn denser than this
+HAND, PRODUCT = "hand", "product"  # labels
+T = TypeVar("T")
+
+
+def one_of(rng: Generator, items: Sequence[T]) -> T:
+    return items[int(rng.integers(len(items)))]
 
 
 def cut_out(image: Image, mask: Mask) -> Sprite:
@@ -52,29 +60,22 @@ def noise(rng: Generator, shape: tuple[int, ...], rows: int, columns: int) -> Fl
     return cv2.resize(coarse, shape[1::-1], interpolation=cv2.INTER_CUBIC)
 
 
-def smear(picture: Image, motion: ArrayLike) -> Image:
-    """Blurs along `motion`, the pixels travelled while the shutter was open."""
-    dx, dy = np.asarray(motion, float) / 2
-    reach = int(max(abs(dx), abs(dy)) + 0.5)
-    if reach < 1:
-        return picture
-    kernel = np.zeros((2 * reach + 1, 2 * reach + 1), np.float32)
-    ends = [(round(reach + side * dx), round(reach + side * dy)) for side in (-1, 1)]
-    cv2.line(kernel, ends[0], ends[1], 1)
-    return cv2.filter2D(picture, -1, kernel / kernel.sum())
-
-
-@dataclass
+@dataclass(frozen=True)
 class Placed:
     label: str
-    mask: Mask  # what is still visible
     area: float  # in pixels, were it uncovered and wholly in view
+    outlined: bool = True  # False where only its box is known
 
 
-@dataclass
 class Canvas:
-    image: Image
-    placed: list[Placed] = field(default_factory=list)
+    def __init__(self, image: Image) -> None:
+        self.image = image
+        self.placed: list[Placed] = []
+        self.owners: Mask = np.zeros(image.shape[:2], np.uint8)  # what shows where, from 1
+
+    def mask(self, index: int) -> Mask:
+        """What is still visible of one of the placed things."""
+        return np.asarray(self.owners == index + 1, np.uint8)
 
     @property
     def size(self) -> Floats:
@@ -103,7 +104,7 @@ class Canvas:
         local = where[:2] - np.array([[0, 0, x1], [0, 0, y1]])
         weighted = cv2.cvtColor(sprite, cv2.COLOR_RGBA2mRGBA)
         patch = cv2.warpAffine(weighted, local, (x2 - x1, y2 - y1))
-        solid = (patch[..., 3] > SOLID_ALPHA).astype(np.uint8)
+        solid = patch[..., 3] > SOLID_ALPHA
         patch = cv2.convertScaleAbs(smear(patch, motion), alpha=opacity)
         window = self.image[y1:y2, x1:x2]
         showing = cv2.cvtColor(255 - patch[..., 3], cv2.COLOR_GRAY2BGR)
@@ -111,12 +112,10 @@ class Canvas:
         window[:] = cv2.add(behind, cv2.cvtColor(patch, cv2.COLOR_BGRA2BGR))
         if opacity < 1:
             return
-        for earlier in self.placed:
-            earlier.mask[y1:y2, x1:x2] &= 1 - solid
         if label:
-            mask = np.zeros(self.image.shape[:2], np.uint8)
-            mask[y1:y2, x1:x2] = solid
-            self.placed.append(Placed(label, mask, area))
+            self.placed.append(Placed(label, area))
+        if self.placed:
+            self.owners[y1:y2, x1:x2][solid] = len(self.placed) if label else 0
 
     def shadow(self, sprite: Sprite, where: Pose, offset: ArrayLike, opacity: float) -> None:
         shape = np.zeros((48, 48, 4), np.uint8)

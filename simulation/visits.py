@@ -1,7 +1,7 @@
 """Generated footage from a camera above the door: the shelf is out of the picture, at one edge."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -11,17 +11,16 @@ from shared.arrays import Floats, Image
 from shared.images import encode_jpeg
 from shared.video import Picture
 from simulation import camera, people
-from simulation.packs import FORMS, Pack, random_pack
-from simulation.people import Hand
-from simulation.scripts import Script, Trip
-from simulation.sprites import Canvas, Pose, Sprite, centre, pose
+from simulation.goods import Props
+from simulation.scripts import Script
+from simulation.sprites import HAND, PRODUCT, Canvas, centre, one_of, pose
+from simulation.staging import GONE, LENGTH, Stage, hand_length
 
 FRAME_MS = 40
-DOOR_FRAMES = 20  # dark, then washed out, while the door swings and the exposure settles
-SHUTTER = 0.3  # of a frame's time
+DOOR_FRAMES = 18  # dark, then washed out, while the door swings and the exposure settles
 # Before any turn the shelf lies along the bottom edge, and reaches past it.
 SHELF = np.array([(-0.5, 0.8), (1.5, 0.8), (1.5, 1.5), (-0.5, 1.5)])
-NEAR, FAR = 1.55, 0.12  # a hand's place down the picture: deep in the shelf, and at the shopper
+CLOCK_SKEW_MS = 200  # at most, of any camera but the first
 
 
 def shelf_region(quarter_turns: int = 0) -> list[list[float]]:
@@ -32,140 +31,134 @@ def shelf_region(quarter_turns: int = 0) -> list[list[float]]:
     return list(points.round(3).tolist())
 
 
-def generated_range(count: int, seed: int) -> dict[str, Pack]:
-    """Products of every form, by SKU."""
-    rng, forms = np.random.default_rng([seed, 1]), list(FORMS)
-    packs = (Pack(int(rng.integers(2**31)), forms[n % len(forms)]) for n in range(count))
-    return {f"{pack.form.replace(' ', '-')}-{n + 1}": pack for n, pack in enumerate(packs)}
-
-
-def product_photos(pack: Pack, count: int = 5) -> list[bytes]:
-    """The pack on a table, as an operator would photograph it."""
-    rng, photos = np.random.default_rng(pack.seed), []
-    for _ in range(count):
-        canvas, sprite = Canvas(camera.backdrop(rng, 384, 384)), pack.render(rng)
-        where = pose(centre(sprite), (192, 192), rng.uniform(0.9, 1.15), rng.normal(0, 6))
-        canvas.shadow(sprite, where, rng.normal(0, 10, 2), 0.3)
-        canvas.paste(sprite, where)
-        photos.append(encode_jpeg(canvas.image))
-    return photos
-
-
-@dataclass(frozen=True)
-class Reach:
-    """A trip, staged."""
-
-    trip: Trip
-    start: int
-    dwell: int
-    across: tuple[float, float]  # its place across the picture, at the shopper and at the shelf
-    hand: Hand
-    arm: tuple[Sprite, Pose]
-    brought: list[Sprite]
-    taken: list[Sprite]
-    lean: float
-
-    @property
-    def end(self) -> int:
-        return self.start + 2 * self.trip.frames + self.dwell
-
-    def depth_at(self, frame: float) -> float:
-        """From 0 at the shopper to the trip's depth and back."""
-        travelled = min(frame - self.start, self.end - frame) / self.trip.frames
-        return float(np.clip(travelled, 0, 1)) * self.trip.depth
-
-    def place_at(self, frame: float) -> Floats:
-        depth = self.depth_at(frame)
-        return np.array(
-            [np.interp(depth, (0, 1), self.across), np.interp(depth, (0, 1), (FAR, NEAR))]
-        )
-
-
 class Film:
+    """One camera's view of a staged visit. Each frame can be drawn by itself."""
+
     def __init__(
         self,
         script: Script,
-        stock: Mapping[str, Pack],
+        stage: Stage,
+        props: Props,
         rng: Generator,
         size: tuple[int, int] = (640, 360),
         quarter_turns: int = 0,
+        second: bool = False,
     ) -> None:
-        self._script, self._rng, self._turns = script, rng, quarter_turns
-        room = Canvas(camera.backdrop(rng, *size))
-        shopper = people.shopper(rng)
-        room.paste(
-            shopper, pose((100, 120), room.size * (0.5, 0.02), size[1] / 230, rng.normal(180, 9))
+        self._script, self._moments, self._turns = script, stage.moments, quarter_turns
+        self._size, self._seed = np.array(size), int(rng.integers(2**31))
+        # A second camera hangs across from the first, and sees a little more or less.
+        self._view = np.diag([*size, 1]) @ pose(
+            (0.5, 0.8),
+            (rng.normal(0.5, 0.04 * second), 0.8),
+            rng.normal(1, 0.06 * second),
+            0,
+            1 - 2 * second,
         )
-        self._room = room.image
-        self._glass = camera.glass(rng, [pack.render(rng) for pack in list(stock.values())[:3]])
-        self._reaches = self._stage(stock)
-        self.last_action = max((reach.end for reach in self._reaches), default=45)
-        self.length = self.last_action + DOOR_FRAMES + 8
-        self._clock = int(rng.integers(86_000))
+        self._skew = int(rng.integers(CLOCK_SKEW_MS + 1)) * second
+        self._shutter, self._bulge = rng.uniform(0.12, 0.35), float(rng.choice([0.1, 0.2, 0.3]))
+        self._light = np.r_[np.exp(rng.normal(0, 0.1) + rng.normal(0, 0.03, 3)), 1]
+        self._shoulders = [self._at(stage.face + (side * 0.13, 0.12)) for side in (-1, 1)]
+        hand = one_of(rng, props.hands) if props.hands else people.drawn_hand(rng)
+        self._hand = people.retoned(hand, rng) if rng.random() < 0.5 else hand
+        self._sleeve = people.arm(rng, self._hand)[0]
+        self._room = self._furnish(props, stage, rng)
+        goods = list(props.goods.values())
+        self._glass = camera.glass(
+            rng, [goods[n].render(rng) for n in rng.integers(len(goods), size=3)]
+        )
+        self._last_action = DOOR_FRAMES + len(self._moments)
+        self.length = self._last_action + DOOR_FRAMES
+        harming = [DOOR_FRAMES + n for n, moment in enumerate(self._moments) if moment.harming]
+        self.harm_ms = (harming[0] * FRAME_MS, harming[-1] * FRAME_MS) if harming else None
 
-    def _stage(self, stock: Mapping[str, Pack]) -> list[Reach]:
-        rng, reaches = self._rng, list[Reach]()
-        hand, own = people.drawn_hand(rng), random_pack(rng)
-        arm, trips = people.arm(rng, hand), self._script.trips
-        for index, trip in enumerate(trips):
-            start = max((reach.end for reach in reaches), default=DOOR_FRAMES) + rng.integers(8, 20)
-            across = rng.uniform(0.4, 0.6), rng.uniform(0.3, 0.7)
-            if trip.with_previous:
-                start, across = reaches[-1].start + rng.integers(4), (0.68, 0.75)
-            elif any(later.with_previous for later in trips[index + 1 : index + 2]):
-                across = 0.32, 0.25
-            brought, taken = (
-                [stock.get(sku, own).render(rng) for sku in skus]
-                for skus in (trip.brings, trip.takes)
-            )
-            dwell, lean = int(rng.integers(8, 22)), rng.choice([-1, 1]) * rng.uniform(50, 110)
-            reaches.append(Reach(trip, int(start), dwell, across, hand, arm, brought, taken, lean))
-        return reaches
+    @property
+    def first_take(self) -> int:
+        """The frame in which a hand first brings something into view from the shelf."""
+        return DOOR_FRAMES + next(
+            index
+            for index, (before, moment) in enumerate(pairwise(self._moments))
+            for hand in (0, 1)
+            if moment.held[hand] and moment.places[hand, 1] < 1.2 <= before.places[hand, 1]
+        )
 
-    def pictures(self) -> Iterator[Picture]:
+    def _at(self, place: Floats) -> Floats:
+        return np.asarray(self._view[:2] @ (*place, 1))
+
+    def _furnish(self, props: Props, stage: Stage, rng: Generator) -> Image:
+        width, height = self._size.tolist()
+        image = camera.backdrop(rng, width, height)
+        if props.rooms:
+            photo = cv2.resize(one_of(rng, props.rooms), (width, height))
+            image = cv2.GaussianBlur(photo, (0, 0), height / 300)
+        room = Canvas(image)
+        scale = height / 300 * rng.uniform(0.85, 1.15)
+        room.paste(
+            people.shopper(rng), pose((100, 62), self._at(stage.face), scale, rng.normal(0, 7))
+        )
+        return room.image
+
+    def pictures(self, quality: int = 80, every: int = 1) -> Iterator[Picture]:
         fault, data, seq = self._script.fault, b"", 0
-        struck = self._reaches[0].start if fault else self.length
-        for frame in range(self.length):
-            if fault == "dropped" and struck <= frame < self._reaches[0].end:
+        for frame in range(0, self.length, every):
+            struck = DOOR_FRAMES + 3 <= frame < self._last_action - 10
+            if fault == "dropped" and struck:
                 continue
-            if fault != "frozen" or frame <= struck:
-                covered = fault == "covered" and struck <= frame < self._reaches[0].end
-                data = encode_jpeg(self._frame(frame, covered), 80)
-            yield Picture(seq, frame * FRAME_MS, data)
+            if fault != "frozen" or frame <= DOOR_FRAMES:
+                data = encode_jpeg(self.frame(frame, fault == "covered" and struck), quality)
+            yield Picture(seq, frame * FRAME_MS + self._skew, data)
             seq += 1
 
-    def _frame(self, frame: int, covered: bool) -> Image:
-        canvas = Canvas(self._room.copy())
-        opened = min(frame, self.length - 1 - frame, DOOR_FRAMES) / DOOR_FRAMES
-        hinge = canvas.size * (0.02, 1)
-        swing = pose(
-            (0, 180), hinge, canvas.size[1] / 220, -25 - 50 * opened + np.sin(frame / 9), 0.8
-        )
-        canvas.paste(self._glass, swing @ pose((0, 0), (0, 60), 1), opacity=0.3)
-        for reach in self._reaches:
-            if reach.start <= frame <= reach.end:
-                _draw_reach(canvas, reach, frame)
-        gain = float(np.interp(opened, (0.2, 0.5, 1), (0.02, 1.8, 1)))
-        image = camera.expose(canvas.image, 0.03 if covered else gain, self._rng.uniform(0, 3))
-        image = np.ascontiguousarray(np.rot90(image, self._turns))
-        camera.stamp_clock(image, self._clock + frame * FRAME_MS // 1000)
+    def _opened(self, frame: int) -> float:
+        return min(frame, self.length - 1 - frame, DOOR_FRAMES) / DOOR_FRAMES
+
+    def scene(self, frame: int) -> Canvas:
+        """As the lens sees it, unturned, with its hands and products labelled."""
+        canvas, height = Canvas(self._room.copy()), self._size[1]
+        swing = -25 - 50 * self._opened(frame) + 2 * np.sin(frame / 9)
+        door = pose((0, 120), self._size * (0.02, 1), height / 220, swing, 0.8)
+        canvas.paste(self._glass, door, opacity=self._script.glare)
+        if 0 <= (index := frame - DOOR_FRAMES) < len(self._moments):
+            for hand in sorted((0, 1), key=lambda hand: not self._moments[index].held[hand]):
+                self._draw(canvas, index, hand)
+        camera.widen(canvas, self._bulge)
+        return canvas
+
+    def frame(self, frame: int, covered: bool = False) -> Image:
+        gain = 0.03 if covered else np.interp(self._opened(frame), (0.2, 0.5, 1), (0.02, 1.8, 1))
+        image = cv2.multiply(self.scene(frame).image, self._light * gain)
+        if self._turns % 4:
+            image = cv2.rotate(image, 3 - self._turns % 4)
+        camera.stamp_clock(image, self._seed % 86_000 + frame * FRAME_MS // 1000)
         patch = image[: image.shape[0] // 4]  # a live sensor never gives the same picture twice
-        cv2.add(patch, self._rng.integers(0, 4, patch.shape, np.uint8), patch)
+        cv2.add(
+            patch,
+            np.random.default_rng([self._seed, frame]).integers(0, 4, patch.shape, np.uint8),
+            patch,
+        )
         return image
 
-
-def _draw_reach(canvas: Canvas, reach: Reach, frame: int) -> None:
-    at = reach.place_at(frame) * canvas.size
-    motion = (reach.place_at(frame + 0.5) - reach.place_at(frame - 0.5)) * canvas.size * SHUTTER
-    length = canvas.size[1] * float(np.interp(reach.depth_at(frame), (0, 0.6), (0.14, 0.3)))
-    heading = 180 - 60 * (reach.across[1] - reach.across[0])
-    held = reach.brought if frame < (reach.start + reach.end) / 2 else reach.taken
-    for index, sprite in enumerate(held):
-        grip = np.array(sprite.shape[1::-1]) * (0.5, 0.15)
-        lean = reach.lean if index == 0 else -reach.lean
-        canvas.paste(sprite, pose(grip, at, 1.35 * length / sprite.shape[0], lean), motion=motion)
-    where = reach.hand.posed(at, length, heading)
-    forearm, joint = reach.arm
-    canvas.paste(reach.hand.sprite, where, motion=motion)
-    to_shoulder = pose((32, 0), (32, 0), 2.4, stretch=1 / 2.4)
-    canvas.paste(forearm, where @ joint @ to_shoulder, motion=motion)
+    def _draw(self, canvas: Canvas, index: int, hand: int) -> None:
+        moment = self._moments[index]
+        if moment.places[hand, 1] < GONE + 0.03:
+            return
+        at, mirror = self._at(moment.places[hand]), np.sign(self._view[0, 0])
+        before, after = (
+            self._moments[min(max(index + n, 0), len(self._moments) - 1)] for n in (-1, 1)
+        )
+        motion = (self._at(after.places[hand]) - self._at(before.places[hand])) / 2 * self._shutter
+        length = self._view[1, 1] * hand_length(moment.places[hand, 1])
+        for held in moment.held[hand]:
+            grip = centre(held.sprite) * (1, 2 * held.grip)
+            scale = LENGTH * held.size * length / max(held.sprite.shape[:2])
+            canvas.paste(held.sprite, pose(grip, at, scale, mirror * held.lean), PRODUCT, motion)
+        dx, dy = at - self._shoulders[hand]
+        heading, reach = np.degrees(np.arctan2(dx, -dy)), np.hypot(dx, dy)
+        where = self._hand.posed(at, length, heading, bool(hand))
+        canvas.paste(self._hand.sprite, where, HAND, motion)
+        stretched = max(reach - 0.7 * length, 0.4 * length) / 230
+        wrist = (where @ (*self._hand.wrist, 1))[:2]
+        canvas.paste(
+            self._sleeve,
+            pose((32, 7), wrist, stretched, heading, 0.45 * length / 32 / stretched),
+            motion=motion / 2,
+        )

@@ -9,9 +9,10 @@ from faster_coco_eval.core import mask as coco_mask
 from helpers import problem
 
 from shared.images import encode_jpeg
+from simulation.goods import product_photos
 from simulation.packs import Pack
 from simulation.sprites import Canvas, centre, pose
-from simulation.visits import product_photos, shelf_region
+from simulation.visits import shelf_region
 
 COLA = {"name": "Cola", "price": "1.5", "currency": "eur"}
 CAMERAS = {"top": {"shelf": shelf_region()}}
@@ -112,7 +113,7 @@ def test_detections_are_in_the_pixels_of_the_upright_picture(client, shop, sidew
 
     best = client.call("POST", "detect", files={"image": file.getvalue()})["detections"][0]
 
-    truth, mask = canvas.placed[0].mask, coco_mask.decode(best["mask"])
+    truth, mask = canvas.mask(0), coco_mask.decode(best["mask"])
     rows, columns = np.nonzero(truth)
     assert best["label"] == "product"
     assert (truth & mask).sum() / (truth | mask).sum() > 0.8

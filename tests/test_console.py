@@ -14,7 +14,7 @@ from cabinet.client import Client
 from cabinet.simulated import CAMERA
 from shared.clips import write_video
 from shared.images import decode
-from simulation.visits import product_photos
+from simulation.goods import product_photos
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = "<img src=x onerror=alert(1)> Juice"

@@ -146,7 +146,7 @@ def test_a_restock_is_free_and_may_put_anything_in():
 )
 def test_the_bill_is_the_net_of_each_sku_and_never_a_credit(moves, random):
     tracks = [
-        track(sku, "take" if units > 0 else "return", t=n * 300)
+        track(sku, "take" if units > 0 else "return", t=n * 300, confidence=1)
         for n, (sku, units) in enumerate(moves)
     ]
     random.shuffle(tracks)
@@ -158,4 +158,7 @@ def test_the_bill_is_the_net_of_each_sku_and_never_a_credit(moves, random):
 
     assert {item.sku: item.quantity for item in order.items} == +net
     assert order.total == sum(Decimal(PRICES[sku][0]) * units for sku, units in (+net).items())
-    assert (order.status == "settled") == (not -net)
+    running = [
+        sum(n for one, n in moves[: end + 1] if one == sku) for end, (sku, _) in enumerate(moves)
+    ]
+    assert (order.status == "settled") == (min(running, default=0) >= 0)

@@ -15,7 +15,8 @@ from shared.images import encode_jpeg, image_files
 from shared.video import Picture
 
 PRICE = Decimal("1.50")
-WAYS = ["as filmed", "mirrored", "backwards", "15 fps", "shuffled", "cropped and turned"]
+WAYS = ["as filmed", "mirrored", "backwards", "15 fps", "shuffled"]
+TURNS = {f"cropped and turned by {90 * turns}": turns for turns in (0, 1, 2)}
 CROPPED_ROWS = 190  # of 360: the lower two thirds of the standing bottles are then out of view
 
 
@@ -45,7 +46,7 @@ def stocked(tmp_path_factory, data, recording):
 
 
 @pytest.mark.parametrize("number", range(8))
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", [*WAYS, *TURNS])
 def test_a_real_visit_settles_with_the_right_bill(stocked, recording, way, number):
     (client, skus), (frames, fps, labels) = stocked, recording
     visit, shelf = labels["visits"][number], labels["camera"]["shelf"]
@@ -56,9 +57,11 @@ def test_a_real_visit_settles_with_the_right_bill(stocked, recording, way, numbe
         frames, taken, returned = frames[::-1], returned, taken
     elif way == "15 fps":
         frames, fps = frames[::2], fps / 2
-    elif way == "cropped and turned":
-        frames = [np.rot90(frame[:CROPPED_ROWS]) for frame in frames]
-        shelf = [[y * 360 / CROPPED_ROWS, 1 - x] for x, y in shelf]
+    elif way in TURNS:
+        frames = [np.rot90(frame[:CROPPED_ROWS], TURNS[way]) for frame in frames]
+        shelf = [[x, y * 360 / CROPPED_ROWS] for x, y in shelf]
+        for _ in range(TURNS[way]):
+            shelf = [[y, 1 - x] for x, y in shelf]
     pictures = [Picture(n, round(n * 1000 / fps), encode_jpeg(f)) for n, f in enumerate(frames)]
     if way == "shuffled":
         pictures += pictures[::5]

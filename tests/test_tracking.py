@@ -41,7 +41,7 @@ def film(*movers, length=100):
 
 
 def outcome(looks, camera):
-    passages, reasons = track_video(looks, camera, "top")
+    passages, reasons = track_video(looks, camera, "top", lambda look: None)
     crossings = sorted((c for passage in passages for c in passage.crossings), key=lambda c: c.t_ms)
     suspicions = [passage.suspicion for passage in passages if passage.suspicion]
     return (
@@ -102,7 +102,7 @@ def test_movements_are_read_rightly(movers, camera, expected):
 
 @pytest.mark.parametrize("ys", [[*IN, *OUT], [*OUT, *IN]])
 def test_a_hand_that_turns_back_may_hold_another_product(ys):
-    passages, _ = track_video(film(mover(10, ys)), IN_VIEW, "top")
+    passages, _ = track_video(film(mover(10, ys)), IN_VIEW, "top", lambda look: None)
     assert sorted([c.type for c in passage.crossings] for passage in passages) == [
         ["return"],
         ["take"],

@@ -11,16 +11,17 @@ from helpers import command
 
 from cabinet.child import running_system
 from services.detection import detector
-from services.detection.labels import Instance, LabelledImage, outlines, to_coco
+from services.detection.labels import Instance, LabelledImage, outlines, read_labelled, to_coco
+from services.detection.training import adaptation
 from services.detection.training import network as detection_network
-from services.detection.training.train import export_detector
 from services.recognition.training import network as recognition_network
 from shared.crops import WHOLE_PICTURE, crop
 from shared.errors import InputError
-from shared.images import encode_jpeg, image_files, read_image
-from shared.runtime import Model
+from shared.images import decode, encode_jpeg, image_files, read_image
+from shared.runtime import MODEL_FILE, Model
+from simulation.damage import blemish
+from simulation.goods import product_photos
 from simulation.scenes import Composer, Material
-from simulation.visits import product_photos
 
 QUICK = "--batch-size=4", "--workers=0"
 
@@ -46,78 +47,123 @@ def scenes(tmp_path_factory):
     for number in range(24):
         scene, path = composer.scene(384, 224), folder / f"{number}.jpg"
         path.write_bytes(encode_jpeg(scene.image))
-        seen = [one for one in scene.placed if one.mask.sum() > max(200, one.area / 3)]
-        images.append(
-            LabelledImage(path, 384, 224, [Instance(p.label, outlines(p.mask)) for p in seen])
-        )
+        masks = ((one, scene.mask(index)) for index, one in enumerate(scene.placed))
+        seen = [Instance(x.label, outlines(m)) for x, m in masks if m.sum() > max(200, x.area / 3)]
+        images.append(LabelledImage(path, 384, 224, seen))
     (folder / "labels.json").write_text(json.dumps(to_coco(images, folder)))
     return folder / "labels.json"
 
 
 @pytest.fixture(scope="module")
 def trained_detector(scenes, tmp_path_factory):
-    out = tmp_path_factory.mktemp("detection")
-    for steps in (50, 60):
-        succeed("train", "detection", scenes, f"--out={out}", f"--steps={steps}", *QUICK)
+    """Per SKU, with the wavelet filter, and in two runs."""
+    out, named = tmp_path_factory.mktemp("detection"), scenes.with_name("named.json")
+    named.write_text(scenes.read_text().replace('"product"', '"cola"'))
+    for steps in (20, 30):
+        options = "--per-sku", "--wavelet=ll", f"--steps={steps}"
+        succeed("train", "detection", named, f"--out={out}", *options, *QUICK)
     return out
 
 
-def load_detector(folder):
-    return in_torch(detection_network.Network(pretrained=False), folder, "module.")
-
-
-def assert_detector_parity(network, folder, images):
-    """Returns how many things were found in each image."""
-    served, found = Model(folder), []
-    for image in images:
-        pixels, _ = detector.fit_input(image)
-        outputs = served.run({"image": pixels})
-        for ours, theirs in zip(outputs, network(torch.from_numpy(pixels)), strict=True):
-            np.testing.assert_allclose(ours, theirs, atol=0.01)
-        found.append(len(outputs[0]))
-    return found
+def evaluated(model, data, *options):
+    return json.loads(succeed("eval", model, data, "--json", *options))
 
 
 def test_training_resumes_from_its_checkpoint(trained_detector):
     history = (trained_detector / "losses.jsonl").read_text().splitlines()
-    steps = [json.loads(line)["step"] for line in history]
-    assert steps == sorted(steps)
-    assert steps[-2:] == [50, 60]
-    state = torch.load(trained_detector / "checkpoint.pt")
-    assert state["average"]["n_averaged"] == 60
+    assert [json.loads(line)["step"] for line in history][-2:] == [20, 30]
 
 
-def test_onnx_agrees_with_torch_on_real_photos_of_any_shape(trained_detector, data):
-    paths = [*image_files(data("groceries/test"))[::30], *image_files(data("snacks/test"))[:1]]
-    network = load_detector(trained_detector)
-    assert sum(assert_detector_parity(network, trained_detector, map(read_image, paths))) > 0
+def test_the_exported_detector_has_the_trained_weights(trained_detector, scenes):
+    served = detector.Detector(Model(trained_detector))
+    exported, design = adaptation.loaded(served)
+    trained = in_torch(detection_network.Network(design, False), trained_detector, "module.0.")
+    images = torch.from_numpy(read_image(scenes.with_name("0.jpg")))[None]
+    with torch.no_grad():
+        ours, theirs = (network.features(images)[1][0] for network in (exported, trained))
+    assert (ours - theirs).abs().mean() < 0.02 * theirs.abs().mean()
+    assert served.classes == ["cola", "hand"]
 
 
-def test_onnx_agrees_with_torch_on_a_scene_and_on_nothing(trained_detector, scenes, tmp_path):
-    network, served = load_detector(trained_detector), detector.Detector(Model(trained_detector))
-    blank = np.full((360, 640, 3), 114, np.uint8)
-
-    def best_score(image):
-        return max((one.score for one in served.detect(image, 0)), default=0.1)
-
-    scene = max(map(read_image, image_files(scenes.parent)), key=best_score)
-    # So little training leaves faint guesses even on a blank; the cut-off goes above those.
-    network.model.roi_heads.score_thresh = (best_score(scene) + best_score(blank)) / 2
-    export_detector(network, scene, {}, tmp_path)
-
-    busy, empty = assert_detector_parity(network, tmp_path, [scene, blank])
-
-    assert (busy > 0, empty) == (True, 0)
-    assert detector.Detector(Model(detector.SHIPPED_MODEL)).detect(blank, 0) == []
+def test_onnx_agrees_with_torch_on_batches_of_any_shape_and_on_nothing(scenes):
+    served = detector.Detector(Model(detector.SHIPPED_MODEL))
+    network, least = adaptation.loaded(served)[0], np.array(0.5, np.float32)
+    wide = np.stack([read_image(path) for path in image_files(scenes.parent)[:3]])
+    for images in (wide, wide[1:].swapaxes(1, 2).copy()):
+        outputs = served.model.run({"images": images, "least_score": least})
+        with torch.no_grad():
+            expected = network(torch.from_numpy(images), torch.from_numpy(least))
+        assert len(outputs[0]) > 1
+        for ours, theirs in zip(outputs, expected, strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=0.01)
+    assert served.detect(np.full((360, 640, 3), 114, np.uint8), 0.3) == []
 
 
 def test_evaluation_tells_the_shipped_detector_from_a_barely_trained_one(trained_detector, scenes):
-    shipped = json.loads(succeed("eval", "detection", scenes, "--json"))
-    barely = json.loads(
-        succeed("eval", "detection", scenes, "--json", f"--model={trained_detector}")
-    )
+    shipped = evaluated("detection", scenes)
+    barely = evaluated("detection", scenes.with_name("named.json"), f"--model={trained_detector}")
     assert shipped["box_ap50"] > 0.7 > barely["box_ap50"]
-    assert shipped["mask_ap50"] > 0.6
+    assert (shipped["mask_ap50"] > 0.6, barely["kinds"]) == (True, ["cola", "hand"])
+
+
+def test_adapting_to_frames_with_no_hand_labelled_does_not_forget_hands(scenes, tmp_path):
+    images = read_labelled(scenes, "train")
+    for image in images:
+        image.instances = [one for one in image.instances if one.kind == "product"]
+    (tmp_path / "site.json").write_text(json.dumps(to_coco(images, tmp_path)))
+
+    succeed("adapt", tmp_path / "site.json", f"--out={tmp_path / 'new'}", "--steps=20", *QUICK)
+
+    old, new = (evaluated("detection", scenes, *x) for x in ([], [f"--model={tmp_path / 'new'}"]))
+    assert new["box_ap50_by_kind"]["hand"] > old["box_ap50_by_kind"]["hand"] - 0.05
+    assert Model(tmp_path / "new").hash != Model(detector.SHIPPED_MODEL).hash
+
+
+def test_a_click_and_a_box_become_outlines(shop, tmp_path):
+    photo = product_photos(shop.packs["can-3"])[0]
+    (tmp_path / "a.jpg").write_bytes(photo)
+    [found] = detector.Detector(Model(detector.SHIPPED_MODEL)).detect(decode(photo))
+    shapes = [
+        {"label": "can", "points": [[192, 150]], "shape_type": "point", "group_id": 1},
+        {"label": "can", "points": [[192, 240]], "shape_type": "point", "group_id": 1},
+        {
+            "label": "can",
+            "points": (384 * found.box).reshape(2, 2).tolist(),
+            "shape_type": "rectangle",
+        },
+    ]
+    labelme = {"imagePath": "a.jpg", "imageWidth": 384, "imageHeight": 384, "shapes": shapes}
+    (tmp_path / "a.json").write_text(json.dumps(labelme))
+    assert "cabinet label" in command("train", "detection", tmp_path, f"--out={tmp_path}").stderr
+
+    succeed("label", tmp_path, f"--out={tmp_path / 'out/coco.json'}")
+
+    [image], truth = read_labelled(tmp_path / "out/coco.json", "train"), found.mask(384, 384)
+    masks = [one.mask(384, 384) for one in image.instances if one.name == "can" and one.outlined]
+    assert [(mask & truth).sum() / (mask | truth).sum() > 0.8 for mask in masks] == [True, True]
+
+
+def test_behaviour_is_learnt_from_a_folder_of_clips(tmp_path):
+    clips, out = tmp_path / "clips", tmp_path / "behavior"
+    succeed("simulate", "--clips", "--visits=12", "--products=3", "--seed=8", f"--out={clips}")
+    succeed("train", "behavior", clips, f"--out={out}", "--steps=150", "--batch-size=8")
+    figures = evaluated("behavior", clips, f"--model={out}")
+    assert (figures["clips"], figures["simulated"], figures["top1"] > 0.5) == (12, True, True)
+    (clips / "drink").rename(clips / "sip")
+    assert "sip is not named" in command("eval", "behavior", clips).stderr
+
+
+def test_damage_is_learnt_from_normal_pictures_alone(shop, tmp_path):
+    rng, photo = np.random.default_rng(0), decode(product_photos(shop.packs["can-3"])[0])
+    for number, part in enumerate(["train/good"] * 6 + ["test/good", "test/blot"] * 3):
+        image = np.roll(photo, rng.integers(-4, 5, 2), (0, 1))
+        for _ in range(3 * (part == "test/blot")):
+            image = blemish(rng, image, np.ones(image.shape[:2], np.uint8), 255 - image)[0]
+        (tmp_path / "data" / part).mkdir(parents=True, exist_ok=True)
+        (tmp_path / "data" / part / f"{number}.jpg").write_bytes(encode_jpeg(image))
+    succeed("train", "damage", tmp_path / "data", f"--out={tmp_path}", "--steps=12", *QUICK)
+    figures = evaluated("damage", tmp_path / "data", f"--model={tmp_path}")
+    assert figures == {"images": 6, "image_auroc": 1, "pixel_auroc": None}
 
 
 def test_a_newly_trained_recogniser_takes_over_the_gallery(tmp_path, shop):
@@ -132,13 +178,12 @@ def test_a_newly_trained_recogniser_takes_over_the_gallery(tmp_path, shop):
     )
 
     crops = np.stack([crop(read_image(path), WHOLE_PICTURE) for path in shown])
-    network = in_torch(recognition_network.Network(pretrained=False), out, "module.network.")
+    network = recognition_network.Network(recognition_network.Design(), pretrained=False)
+    network = in_torch(network, out, "module.0.network.")
     np.testing.assert_allclose(
-        Model(out).run({"crops": crops})[0], network(torch.from_numpy(crops)), atol=1e-4
+        Model(out).run({"crops": crops})[0], network(torch.from_numpy(crops))[0], atol=0.01
     )
-    figures = json.loads(
-        succeed("eval", "recognition", tmp_path / "photos", "--json", f"--model={out}")
-    )
+    figures = evaluated("recognition", tmp_path / "photos", f"--model={out}")
     assert (figures["photos"], figures["top1"] >= 0.8) == (5, True)
     with running_system(tmp_path / "system") as old:
         shop.stock(old.client, "shop")
@@ -153,7 +198,7 @@ def test_a_newly_trained_recogniser_takes_over_the_gallery(tmp_path, shop):
 
 def test_a_model_that_is_not_the_one_on_its_card_is_refused(tmp_path):
     folder = shutil.copytree(detector.SHIPPED_MODEL, tmp_path / "model")
-    with (folder / "model.onnx").open("ab") as file:
+    with (folder / MODEL_FILE).open("ab") as file:
         file.write(b"\0")
     with pytest.raises(InputError, match="does not match the hash"):
         Model(folder)

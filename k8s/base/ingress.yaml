@@ -26,6 +26,12 @@ spec:
           - path: /v1/gallery
             pathType: Prefix
             backend: {service: {name: cabinet-recognition, port: {name: http}}}
+          - path: /v1/behavior
+            pathType: Prefix
+            backend: {service: {name: cabinet-behavior, port: {name: http}}}
+          - path: /v1/damage
+            pathType: Prefix
+            backend: {service: {name: cabinet-behavior, port: {name: http}}}
           - path: /v1/shapes
             pathType: Prefix
             backend: {service: {name: cabinet-inspection, port: {name: http}}}

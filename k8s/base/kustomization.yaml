@@ -4,6 +4,7 @@ resources:
   - capture
   - detection
   - recognition
+  - behavior
   - inspection
   - checkout
   - ingress.yaml

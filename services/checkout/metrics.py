@@ -23,7 +23,9 @@ HOLD_WARNING_SECONDS = 6 * 3600
 
 ORDERS = Counter("cabinet_orders", "Orders, by how they were first decided", ["status"])
 REVIEWS = Counter("cabinet_review_reasons", "Orders sent to review, by reason", ["code"])
-SUSPECT = Counter("cabinet_anomalies", "Orders in which something suspect or crushed was put in")
+SUSPECT = Counter(
+    "cabinet_anomalies", "Orders in which something suspect, opened or crushed was put in"
+)
 SETTLE_SECONDS = Histogram("cabinet_settle_seconds", "From closing to the order", buckets=SECONDS)
 for _status in ("settled", "needs_review"):
     ORDERS.labels(_status)

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request
 
-from services.detection.detector import LONGEST_SIDE, Detector
+from services.detection.detector import Detector
 from shared.auth import OPERATOR_ONLY
 from shared.contract import Value
 from shared.crops import encode_mask
@@ -20,6 +20,7 @@ class Found(Value):
     score: float
     box: list[float]
     mask: RunLengths
+    sku: str | None  # only from a model that was trained on SKUs
 
 
 class Detected(Value):
@@ -28,6 +29,7 @@ class Detected(Value):
 
 def detect_in(detector: Detector, data: bytes) -> Detected:
     width, height = check(data)
+    image = decode(data, longest_side=detector.longest_side("photos"))
     return Detected(
         detections=[
             Found(
@@ -35,8 +37,9 @@ def detect_in(detector: Detector, data: bytes) -> Detected:
                 score=round(one.score, 4),
                 box=(one.box * (width, height, width, height)).round(1).tolist(),
                 mask=RunLengths(size=(height, width), counts=encode_mask(one.mask(width, height))),
+                sku=one.name,
             )
-            for one in detector.detect(decode(data, longest_side=LONGEST_SIDE), least_score=0.3)
+            for one in detector.detect(image, 0.3, "photos")
         ]
     )
 

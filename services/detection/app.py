@@ -14,6 +14,6 @@ def build(context: Context) -> Service:
         routes(detector),
         [
             *context.consumers(FOOTAGE, worker.handle, worker.give_up),
-            *context.consumers(PHOTOS, worker.locate),
+            *context.consumers(PHOTOS, worker.answer),
         ],
     )

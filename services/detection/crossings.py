@@ -18,7 +18,9 @@ COAST_MS = 120  # how far a lost product is taken to have gone on
 LEAST_TRAVEL = 0.3  # sizes; a box that only flickers moves less
 SURE_SCORE = 0.7
 PLAIN_SCORE = 0.9
+WAVER_MS = 400  # too short to put one thing down and pick up another
 SURE_SPOTS = 3
+PIECE_SIZES = 0.6
 NEAR_MS = 1000  # what happened this close to a crossing is evidence about it
 TOGETHER_MS = 500  # one hand cannot make two trips in this time
 
@@ -38,6 +40,8 @@ class Passage:
 
 def crossings_of(path: Path, shelf: Region, first_ms: int, last_ms: int) -> list[Crossing]:
     """`first_ms` and `last_ms` bound what the camera saw; a path that reaches one was not lost."""
+    sure = [spot for spot in path if spot.thing.score >= SURE_SCORE]
+    path = sure if len(sure) >= SURE_SPOTS else path  # a faint box strays onto the hand or a shadow
     if len(path) < 2 or travel(path) < LEAST_TRAVEL:
         return []
     sides = [(path[0].t_ms, shelf.depth(path[0].centre) >= 0)]
@@ -49,11 +53,13 @@ def crossings_of(path: Path, shelf: Region, first_ms: int, last_ms: int) -> list
         sides.insert(0, (path[0].t_ms, came_from))
     if path[-1].t_ms < last_ms and (went_to := _beyond(path, shelf)) is not None:
         sides.append((path[-1].t_ms, went_to))
-    return [
-        Crossing(type="return" if inside else "take", t_ms=t_ms)
-        for (_, was_inside), (t_ms, inside) in pairwise(sides)
-        if inside != was_inside
-    ]
+    crossings = list[Crossing]()
+    for (_, was_inside), (t_ms, inside) in pairwise(sides):
+        if was_inside and not inside and crossings and t_ms - crossings[-1].t_ms <= WAVER_MS:
+            crossings.pop()
+        elif inside != was_inside:
+            crossings.append(Crossing(type="return" if inside else "take", t_ms=t_ms))
+    return crossings
 
 
 def _beyond(path: Sequence[Spot], shelf: Region) -> bool | None:
@@ -105,18 +111,20 @@ def judge(
         crossed, key=lambda one: -sum(s.thing.score for s in one.near_crossings())
     ):
         rivals = [other for other in counted if _together(passage, other)]
-        if any(_is_echo(passage, rival) for rival in rivals):
+        if any(_is_echo(passage, rival) for rival in rivals) or _is_piece(passage.path, counted):
             continue
         spots = passage.near_crossings()
         sharp, carried = _is_sharp(spots), _is_carried(spots)
-        if sharp and carried:
+        best = max((spot.thing.score for spot in spots), default=0)
+        doubtful = _is_plain(spots) or (carried and (sharp or (best >= SURE_SCORE and not rivals)))
+        if sharp and carried and best >= PLAIN_SCORE:
             counted.append(passage)
-        elif _is_plain(spots) or (carried and (not rivals or len(spots) >= SURE_SPOTS)):
+        elif doubtful and _may_cost(passage, crossed):
             unclear.append(passage.crossings[0].t_ms)
         elif sharp or carried:
             suspects.append(Passage(passage.path, suspicion="faint"))
     times = [crossing.t_ms for passage in counted for crossing in passage.crossings]
-    for path in loose:
+    for path in (path for path in loose if not _is_piece(path, counted)):
         suspects.append(Passage(path, suspicion="held"))
         for end in (path[0], path[-1]):
             at_edge = shelf.depth(end.centre) > -end.size
@@ -131,6 +139,27 @@ def judge(
         for t_ms in sorted(unclear)[:1]
     ]
     return counted + suspects, reasons
+
+
+def _may_cost(passage: Passage, crossed: Sequence[Passage]) -> bool:
+    """What goes in before anything has come out cannot change the bill."""
+    last_ms = passage.crossings[-1].t_ms
+    return any(c.type == "take" and c.t_ms <= last_ms for one in crossed for c in one.crossings)
+
+
+def _is_piece(path: Path, counted: Sequence[Passage]) -> bool:
+    """Fingers cut a cap or a corner off from its product, and it is then found by itself."""
+    wholes = [spot for passage in counted for spot in passage.path]
+    beside = sum(
+        any(
+            whole.look is spot.look
+            and spot.size < PIECE_SIZES * whole.size
+            and gap(spot.box, whole.box) < spot.size / 4
+            for whole in wholes
+        )
+        for spot in path
+    )
+    return beside >= 0.7 * len(path) and not _is_plain(path)
 
 
 def _is_sharp(spots: Sequence[Spot]) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -29,6 +30,7 @@ class Instance:
     polygons: Sequence[Floats]  # each (points, 2), in pixels
     outlined: bool = True  # False where only a box was drawn
     ignore: bool = False  # a region that is neither a right answer nor a wrong one
+    clicked: bool = False  # True where the "polygons" are only points on it
 
     @property
     def kind(self) -> str:
@@ -70,7 +72,7 @@ def outlines(mask: Mask) -> list[Floats]:
     return [part[:, 0].astype(np.float32) for part in parts if len(part) >= 3]
 
 
-def read_labelled(source: Path, split: str) -> list[LabelledImage]:
+def read_labelled(source: Path, split: str, clicks: bool = False) -> list[LabelledImage]:
     """A COCO file, a YOLO folder's `split`, or a folder of LabelMe files."""
     if source.is_file():
         images = _read_coco(source)
@@ -79,7 +81,13 @@ def read_labelled(source: Path, split: str) -> list[LabelledImage]:
     elif (source.parent / "data.yaml").is_file():
         images = _read_yolo(source.parent, source.name)
     else:
-        images = [_read_labelme(file) for file in sorted(source.rglob("*.json"))]
+        images = [
+            _read_labelme(file, clicks)
+            for file in sorted(
+                (source / split if (source / split).is_dir() else source).rglob("*.json")
+            )
+            if not file.name.startswith(".")
+        ]
     if not images:
         raise InputError(
             f"{source}: no labelled images; give a COCO .json file, a YOLO folder with data.yaml, "
@@ -89,7 +97,7 @@ def read_labelled(source: Path, split: str) -> list[LabelledImage]:
 
 
 @contextmanager
-def _blaming(place: object) -> Iterator[None]:
+def blaming(place: object) -> Iterator[None]:
     try:
         yield
     except KeyError as error:
@@ -106,7 +114,7 @@ def _polygon(numbers: Any) -> Floats:
 
 
 def _read_yolo(root: Path, split: str) -> list[LabelledImage]:
-    with _blaming(root / "data.yaml"):
+    with blaming(root / "data.yaml"):
         config = yaml.safe_load((root / "data.yaml").read_bytes())
         names = config["names"]
         names = dict(enumerate(names)) if isinstance(names, list) else dict(names)
@@ -120,11 +128,11 @@ def _read_yolo(root: Path, split: str) -> list[LabelledImage]:
     for path in image_files(folder):
         image = LabelledImage(path, *upright_size(path))
         file = label_folder / path.relative_to(folder).with_suffix(".txt")
-        with _blaming(file):
+        with blaming(file):
             lines = file.read_text("utf-8-sig").splitlines() if file.exists() else []
         for number, line in enumerate(lines, 1):
             if line.strip():
-                with _blaming(f"{file}, line {number}"):
+                with blaming(f"{file}, line {number}"):
                     image.instances.append(_yolo_instance(line, names, image))
         images.append(image)
     return images
@@ -145,7 +153,7 @@ def _yolo_instance(line: str, names: dict[int, str], image: LabelledImage) -> In
 
 
 def _read_coco(file: Path) -> list[LabelledImage]:
-    with _blaming(file):
+    with blaming(file):
         data = json.loads(file.read_bytes())
         names = {category["id"]: category["name"] for category in data["categories"]}
         images = {
@@ -159,7 +167,7 @@ def _read_coco(file: Path) -> list[LabelledImage]:
         }
         annotations = data["annotations"]
     for number, entry in enumerate(annotations, 1):
-        with _blaming(f"{file}, annotation {number}"):
+        with blaming(f"{file}, annotation {number}"):
             instance = _coco_instance(entry, names[entry["category_id"]])
             images[entry["image_id"]].instances.append(instance)
     return list(images.values())
@@ -177,20 +185,27 @@ def _coco_instance(entry: dict[str, Any], name: str) -> Instance:
     return boxed(name, [x, y, x + width, y + height], ignore)
 
 
-def _read_labelme(file: Path) -> LabelledImage:
-    with _blaming(file):
+def _read_labelme(file: Path, clicks: bool) -> LabelledImage:
+    with blaming(file):
         data = json.loads(file.read_bytes())
         path = file.parent / data["imagePath"].replace("\\", "/")
         image = LabelledImage(path, data["imageWidth"], data["imageHeight"])
-        for shape in data["shapes"]:
+        clicked = defaultdict[tuple[str, object], list[Floats]](list)
+        for number, shape in enumerate(data["shapes"]):
             kind = shape.get("shape_type") or "polygon"
             if kind == "rectangle":
                 points = np.array(shape["points"], np.float32)
                 image.instances.append(boxed(shape["label"], [*points.min(0), *points.max(0)]))
             elif kind == "polygon":
                 image.instances.append(Instance(shape["label"], [_polygon(shape["points"])]))
+            elif kind == "point" and clicks:
+                group = f"alone {number}" if shape.get("group_id") is None else shape["group_id"]
+                clicked[shape["label"], group].append(np.array(shape["points"], np.float32))
             else:
-                raise ValueError(f'"{shape["label"]}" is a {kind}; draw a polygon or a rectangle')
+                cure = "run `cabinet label`" if kind == "point" else "draw a polygon or a rectangle"
+                raise ValueError(f'"{shape["label"]}" is a {kind}; {cure}')
+        for (name, _), spots in clicked.items():
+            image.instances.append(Instance(name, spots, outlined=False, clicked=True))
     return image
 
 

@@ -84,12 +84,12 @@ def travel(path: Sequence[Spot]) -> float:
     return float(np.linalg.norm(span) / np.median([spot.size for spot in path]))
 
 
-def link(looks: Sequence[Look]) -> list[Path]:
+def link(looks: Sequence[Look], label: str = "product") -> list[Path]:
     paths: list[Path] = []
     live: list[Path] = []
     for look in looks:
         live = [path for path in live if look.t_ms - path[-1].t_ms <= LOST_MS or is_resting(path)]
-        spots = [Spot(look, thing) for thing in look.products]
+        spots = [Spot(look, thing) for thing in look.things if thing.label == label]
         firm = [spot for spot in spots if spot.thing.score >= FIRM_SCORE]
         faint = [spot for spot in spots if spot.thing.score < FIRM_SCORE]
         fresh = [[spot] for spot in _extend(live, firm)]

@@ -1,15 +1,16 @@
 """What the detector saw in one frame, small enough to wait in Redis for the door to shut."""
 
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 import cv2
 import numpy as np
 from pydantic import ConfigDict
 
-from services.detection.detector import LONGEST_SIDE, Detection, Detector
+from services.detection.detector import Detection
 from services.detection.geometry import Region, middle
 from shared.arrays import Image
-from shared.contract import Camera, Value
+from shared.contract import Polygon, Value
 from shared.messages import Box, Frame
 
 FAINT_SCORE = 0.3  # enough to carry a track on, though not to start one
@@ -18,6 +19,7 @@ FIRM_SCORE = 0.5
 # door shut, a hand over the lens or the exposure blown out, there are fewer.
 LEAST_CONTRAST = 14
 THUMBNAIL = (48, 27)
+Detect = Callable[[Sequence[Image]], Sequence[Sequence[Detection]]]
 
 
 class Thing(Value):
@@ -51,21 +53,31 @@ class Look(Value):
         return [thing for thing in self.things if thing.label == "hand"]
 
 
-def look_at(detector: Detector, frame: Frame, image: Image, camera: Camera) -> Look:
-    aspect = image.shape[1] / image.shape[0]
-    if _is_blind(image):
-        return Look(seq=frame.seq, t_ms=frame.t_ms, state="blind", aspect=aspect)
-    ignored = [Region(polygon) for polygon in camera.ignore]
-    things = [
-        _thing(detection, image)
-        for detection in detector.detect(image, FAINT_SCORE)
-        if not any(region.depth(middle(detection.box)) >= 0 for region in ignored)
+def look_at(detect: Detect, shown: Mapping[Frame, Image], ignore: Sequence[Polygon]) -> list[Look]:
+    """`detect` is given together all of the pictures that are not blind."""
+    clear = {frame: image for frame, image in shown.items() if not _is_blind(image)}
+    found, ignored = (
+        dict(zip(clear, detect(list(clear.values())), strict=True)),
+        list(map(Region, ignore)),
+    )
+    return [
+        Look(
+            seq=frame.seq,
+            t_ms=frame.t_ms,
+            state="clear" if frame in found else "blind",
+            aspect=image.shape[1] / image.shape[0],
+            things=[
+                _thing(detection, image)
+                for detection in found.get(frame, ())
+                if not any(region.depth(middle(detection.box)) >= 0 for region in ignored)
+            ],
+        )
+        for frame, image in shown.items()
     ]
-    return Look(seq=frame.seq, t_ms=frame.t_ms, aspect=aspect, things=things)
 
 
 def _is_blind(image: Image) -> bool:
-    coarse = cv2.resize(image, (LONGEST_SIDE // 2, LONGEST_SIDE * 9 // 32))
+    coarse = cv2.resize(image, (4 * THUMBNAIL[0], 4 * THUMBNAIL[1]))
     grey = cv2.cvtColor(
         cv2.resize(coarse, THUMBNAIL, interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2GRAY
     )

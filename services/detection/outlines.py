@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from services.detection.detector import LONGEST_SIDE, Detection, Detector
+from services.detection.detector import Detection, Detector
 from services.detection.geometry import area, middle
 from shared.arrays import Floats, Image
 from shared.crops import MASK_SIZE, WHOLE_PICTURE, crop, enclosing_corners, encode_mask
@@ -67,7 +67,7 @@ def _prominence(product: Detection) -> float:
 
 def _filling_product(detector: Detector, photo: Image) -> Outline | None:
     """In a tight crop the detector finds the pictures on the pack; with a margin, the pack."""
-    small = shrink(photo, LONGEST_SIDE)
+    small = shrink(photo, detector.longest_side("frames"))
     down, across = (round(MARGIN * side) for side in small.shape[:2])
     ground = np.median(small[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0).tolist()
     framed = cv2.copyMakeBorder(

@@ -7,15 +7,17 @@ from services.detection.geometry import Region
 from services.detection.linking import link
 from services.detection.looks import Look
 from services.detection.shelf_check import check_shelf
+from services.detection.unseen import Pictures, unseen_items
 from shared.contract import Camera, Reason
 
 
 def track_video(
-    looks: Sequence[Look], camera: Camera, name: str
+    looks: Sequence[Look], camera: Camera, name: str, picture: Pictures
 ) -> tuple[list[Passage], list[Reason]]:
     clear = [look for look in looks if look.state == "clear"]
     if not clear:
         return [], []
     shelf, paths = Region(camera.shelf, clear[0].aspect), link(clear)
     passages, reasons = judge(paths, shelf, clear[0].t_ms, clear[-1].t_ms, name)
+    reasons = reasons or unseen_items(clear, passages, shelf, name, picture)
     return passages, reasons + check_shelf(paths, passages, clear, shelf, name)

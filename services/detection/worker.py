@@ -1,19 +1,25 @@
 """Detection on the streams: looks at frames as they come, and links them when the footage ends."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import get_args
 
+import numpy as np
 from prometheus_client import Counter
 
 from services.detection import sampling
 from services.detection.crossings import Passage
-from services.detection.detector import LONGEST_SIDE, Detector
+from services.detection.detector import Detector, Use
+from services.detection.glimpses import follow, glimpses_of
 from services.detection.health import missing_frames, video_faults
-from services.detection.looks import Look, look_at
+from services.detection.looks import FAINT_SCORE, Detect, Look, look_at
 from services.detection.outlines import main_product
 from services.detection.stills import between_photos, on_tray
 from services.detection.tracking import track_video
 from services.detection.views import as_track
 from shared.arrays import Image
+from shared.batching import Batcher
 from shared.context import Context
 from shared.contract import Camera, Kind, Reason, ReasonCode
 from shared.errors import InputError
@@ -25,11 +31,14 @@ from shared.messages import (
     FootageEnded,
     Frame,
     FramesStored,
-    LocateRequest,
+    Glimpse,
+    Question,
     Track,
 )
+from shared.questions import GLIMPSES
 from shared.streams import TRACKED
 
+GPU_BATCH = 32
 FRAMES_LOOKED_AT = Counter("cabinet_frames_looked_at", "Frames that detection decoded")
 
 
@@ -40,6 +49,16 @@ def is_video(camera: Camera, kind: Kind) -> bool:
 class DetectionWorker:
     def __init__(self, context: Context, detector: Detector) -> None:
         self._bus, self._files, self._detector = context.bus, context.files, detector
+        self._detect: dict[Use, Detect] = {
+            use: partial(detector.detect_all, least_score=FAINT_SCORE, use=use)
+            for use in get_args(Use)
+        }
+        # A CPU gains nothing from a batch, and its workers run side by side.
+        self._at_once = GPU_BATCH if detector.model.device == "cuda" else 1
+        if self._at_once > 1:
+            self._detect["frames"] = Batcher(self._detect["frames"], GPU_BATCH)
+        for detect in self._detect.values():  # the first run lays out memory and picks kernels
+            detect([np.zeros((9, 16, 3), np.uint8)])
 
     def handle(self, message: Footage) -> None:
         if isinstance(message, FramesStored):
@@ -55,12 +74,13 @@ class DetectionWorker:
             )
             self._bus.publish(TRACKED, nothing.failed("detection", cause))
 
-    def locate(self, request: LocateRequest) -> None:
-        try:
-            photo = decode(self._files.read(request.blob), longest_side=LONGEST_SIDE)
-        except FileNotFoundError:  # whoever asked has stopped waiting and removed it
-            return
-        self._bus.reply(request, main_product(self._detector, photo).model_dump_json())
+    def answer(self, question: Question) -> None:
+        shown = self._pictures(question.frames, "frames")
+        if question.what == "follow":
+            self._bus.reply(question, GLIMPSES.dump_json(follow(self._detector, shown)).decode())
+        else:  # with no picture, whoever asked has stopped waiting and removed it
+            for photo in shown.values():
+                self._bus.reply(question, main_product(self._detector, photo).model_dump_json())
 
     def _look_ahead(self, message: FramesStored) -> None:
         """Looks at each run of frames that this upload has made whole."""
@@ -79,35 +99,38 @@ class DetectionWorker:
         progress: Progress,
         name: str,
         camera: Camera,
-        runs: Iterable[Sequence[int]],
+        runs: Sequence[Sequence[int]],
         frames: Mapping[int, Frame],
         looks: dict[int, Look],
     ) -> None:
         """Adds to `looks` until no run wants more."""
-        for run in runs:
-            while seqs := sampling.wanted(run, looks):
-                fresh = {seq: self._look(frames[seq], camera) for seq in seqs}
-                progress.record_looks(
-                    name, {s: look.model_dump_json() for s, look in fresh.items()}
-                )
-                looks |= fresh
+        while seqs := sorted({seq for run in runs for seq in sampling.wanted(run, looks)}):
+            fresh = self._look([frames[seq] for seq in seqs], camera, "frames")
+            progress.record_looks(name, {look.seq: look.model_dump_json() for look in fresh})
+            looks |= {look.seq: look for look in fresh}
 
-    def _picture(self, frame: Frame) -> Image:
-        return decode(self._files.read_frame(frame), longest_side=LONGEST_SIDE)
+    def _pictures(self, frames: Iterable[Frame], use: Use) -> dict[Frame, Image]:
+        """Those that can be read."""
+        shown, side = {}, self._detector.longest_side(use)
+        for frame in frames:
+            with suppress(InputError, FileNotFoundError):
+                shown[frame] = decode(self._files.read_frame(frame), longest_side=side)
+        return shown
 
-    def _look(self, frame: Frame, camera: Camera) -> Look:
-        FRAMES_LOOKED_AT.inc()
-        try:
-            image = self._picture(frame)
-        except (InputError, FileNotFoundError):
-            return Look(seq=frame.seq, t_ms=frame.t_ms, state="unreadable")
-        return look_at(self._detector, frame, image, camera)
+    def _look(self, frames: Sequence[Frame], camera: Camera, use: Use) -> list[Look]:
+        FRAMES_LOOKED_AT.inc(len(frames))
+        looks = {one.seq: Look(seq=one.seq, t_ms=one.t_ms, state="unreadable") for one in frames}
+        for start in range(0, len(frames), self._at_once):
+            shown = self._pictures(frames[start : start + self._at_once], use)
+            looks |= {look.seq: look for look in look_at(self._detect[use], shown, camera.ignore)}
+        return list(looks.values())
 
     def _conclude(self, ended: FootageEnded) -> Findings:
         progress = Progress(self._bus, ended.visit_id)
         if sealed := progress.sealed():
             return sealed
         tracks, reasons, complete = list[Track](), list[Reason](), ended.counts is not None
+        glimpses: dict[str, list[Glimpse]] = {}
         if ended.counts is None:
             message = "the firmware never closed the visit, so its footage may not be whole"
             reasons.append(Reason(code=ReasonCode.NOT_CLOSED, message=message))
@@ -121,6 +144,9 @@ class DetectionWorker:
                 passages, doubts = self._read(name, camera, ended.kind, frames, looks)
                 tracks += [as_track(passage, name, frames) for passage in passages]
                 reasons += doubts
+                returned = any(c.type == "return" for one in passages for c in one.crossings)
+                if returned and ended.kind == "sale" and is_video(camera, ended.kind):
+                    glimpses[name] = glimpses_of(looks, frames)
         findings = Findings(
             visit_id=ended.visit_id,
             skus=ended.skus,
@@ -128,6 +154,7 @@ class DetectionWorker:
             answers={"detection": "ok"},
             reasons=reasons,
             tracks=tracks,
+            glimpses=glimpses,
         )
         return progress.seal(findings) if complete else findings
 
@@ -136,7 +163,9 @@ class DetectionWorker:
     ) -> list[Look]:
         seqs = list(frames)
         if not is_video(camera, kind):
-            return [self._look(frames[seq], camera) for seq in sorted({*seqs[:1], *seqs[-1:]})]
+            return self._look(
+                [frames[n] for n in sorted({*seqs[:1], *seqs[-1:]})], camera, "photos"
+            )
         looks = _parsed(progress.looks(name))
         self._sample(progress, name, camera, [seqs], frames, looks)
         return [looks[seq] for seq in seqs if seq in looks]
@@ -145,7 +174,11 @@ class DetectionWorker:
         self, name: str, camera: Camera, kind: Kind, frames: Mapping[int, Frame], looks: list[Look]
     ) -> tuple[list[Passage], list[Reason]]:
         if is_video(camera, kind):
-            passages, reasons = track_video(looks, camera, name)
+
+            def picture(look: Look) -> Image | None:
+                return self._pictures([frames[look.seq]], "frames").get(frames[look.seq])
+
+            passages, reasons = track_video(looks, camera, name, picture)
             return passages, video_faults(name, list(frames.values()), looks) + reasons
         needed = looks[-1:] if kind == "tray" else looks
         if any(look.state != "clear" for look in needed):
@@ -157,8 +190,8 @@ class DetectionWorker:
             message = f'camera "{name}" sent one photo; it must send one before and one after'
             return [], [Reason(code=ReasonCode.FRAMES_MISSING, message=message)]
         before, after = looks
-        photos = self._picture(frames[before.seq]), self._picture(frames[after.seq])
-        return between_photos((before, after), photos, camera, name)
+        first, last = self._pictures([frames[before.seq], frames[after.seq]], "frames").values()
+        return between_photos((before, after), (first, last), camera, name)
 
 
 def _parsed(entries: Mapping[int, bytes]) -> dict[int, Look]:

@@ -5,11 +5,11 @@ from services.inspection.classifier import SHIPPED_MODEL, ShapeSet
 from services.inspection.sets import ShapeSets
 from services.inspection.worker import InspectionWorker
 from shared.context import Context, Service
-from shared.streams import RECOGNISED
+from shared.streams import WATCHED
 
 
 def build(context: Context) -> Service:
     shapes = ShapeSet(context.load_model("shape", SHIPPED_MODEL))
     worker = InspectionWorker(context, shapes)
-    consumers = context.consumers(RECOGNISED, worker.handle, worker.give_up)
+    consumers = context.consumers(WATCHED, worker.handle, worker.give_up)
     return Service(routes(ShapeSets(context, shapes)), consumers)

@@ -41,7 +41,7 @@ class InspectionWorker:
         if not silhouettes or not track.crossings or not track.identity:
             return track
         enrolled = {sku: self._enrolled(sku) for sku in inspector.rivals(track.identity)}
-        change, maps = None, []
+        change, maps = None, list(track.maps)
         if track.crossings[-1].type == "return" and track.identity.sku:
             change = inspector.change_in(
                 silhouettes, self._intact(track.identity.sku, findings.tracks)
@@ -49,11 +49,12 @@ class InspectionWorker:
         if change and change.score > inspector.CHANGED:
             blob = f"{visit_folder(findings.visit_id)}/maps/outline-{number}.png"
             self._files.write(blob, encode_png(change.picture(inspector.CHANGED)))
-            maps = [Map(title="Damage to the outline", blob=blob)]
+            maps.append(Map(title="Damage to the outline", blob=blob))
         inspection = Inspection(
             form=inspector.form_of(self._shapes, silhouettes),
             fits=inspector.proportion_fits(track, enrolled),
             deviation=round(change.score, 3) if change else None,
+            changed=len(maps) > len(track.maps),
         )
         return track.model_copy(update={"inspection": inspection, "maps": maps})
 

@@ -4,7 +4,6 @@ from datetime import datetime
 
 from fastapi import APIRouter, Request, Response
 
-from services.recognition.embedder import Embedder
 from services.recognition.enrolment import KEPT_SIDE, Enrolment
 from shared.auth import OPERATOR_ONLY, STAFF
 from shared.contract import Identifier, Sku, Value
@@ -29,7 +28,7 @@ class Recognised(Identity):
     occlusion: float
 
 
-def routes(embedder: Embedder, enrolment: Enrolment) -> APIRouter:
+def routes(enrolment: Enrolment) -> APIRouter:
     router = APIRouter(prefix="/v1", dependencies=[STAFF])  # reviewers add corrected crops
 
     @router.get("/gallery/{sku}", tags=["gallery"])
@@ -74,7 +73,7 @@ def routes(embedder: Embedder, enrolment: Enrolment) -> APIRouter:
     def recognise(data: bytes) -> Recognised:
         image = decode(data, longest_side=KEPT_SIDE)
         outline = enrolment.locate(image)
-        identity = enrolment.gallery().identify(embedder.embed([crop(image, outline.corners)]))
+        identity, _ = enrolment.identify([(image, outline)])
         return Recognised(**dict(identity), occlusion=outline.occlusion)
 
     @router.post(

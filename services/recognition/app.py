@@ -11,11 +11,9 @@ REFRESH_SECONDS = 5  # so that a visit seldom has to wait for the gallery to be 
 
 
 def build(context: Context) -> Service:
-    embedder = Embedder(context.load_model("recognition", SHIPPED_MODEL))
+    embedder = Embedder.load(context.load_model("recognition", SHIPPED_MODEL))
     enrolment = Enrolment(context, embedder)
     enrolment.gallery()  # a replica with a new model takes no work until it has rebuilt this
-    worker = RecognitionWorker(context, embedder, enrolment)
+    worker = RecognitionWorker(context, enrolment)
     consumers = context.consumers(TRACKED, worker.handle, worker.give_up)
-    return Service(
-        routes(embedder, enrolment), [*consumers, every(REFRESH_SECONDS, enrolment.gallery)]
-    )
+    return Service(routes(enrolment), [*consumers, every(REFRESH_SECONDS, enrolment.gallery)])

@@ -1,39 +1,72 @@
-"""Turns upright crops into points on the unit sphere."""
+"""Turns upright crops into points on the unit sphere, seeing past the hand where it can."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import numpy as np
 
-from services.recognition.gallery import Calibration
-from shared.arrays import Floats, Image
+from services.recognition.gallery import Calibration, Points
+from shared.arrays import Floats, Image, Mask
 from shared.crops import CROP_SIZE
 from shared.runtime import Model
 
 SHIPPED_MODEL = Path(__file__).parent / "model"
+RESTORER = "restorer"  # its folder, inside the recogniser's
 BATCH = 8  # beyond this the activations fall out of the CPU's cache
 GRIPPED_SHARE = 0.2  # of a product's length
 FLIGHT_BLUR = (21, 7)  # pixels of a crop, across and along it
+GREY = 114
+Treatment = Literal["none", "masked", "restored"]
+
+
+def hand_cover(hands: Mask) -> Mask:
+    """From an outline's coarse hand mask to the pixels of the crop that are to be hidden."""
+    return np.asarray(cv2.resize(hands * 255, CROP_SIZE) > 40, np.uint8)
+
+
+def masked(crop: Image, cover: Mask) -> Image:
+    return cv2.copyTo(np.full_like(crop, GREY), cover, crop.copy())
 
 
 class Embedder:
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self.dimensions = self.embed([np.zeros((*CROP_SIZE[::-1], 3), np.uint8)]).shape[1]
+    def __init__(self, model: Model, restorer: Model) -> None:
+        self.model, self._restorer = model, restorer
+        # Each treatment, and the occlusion from which calibration found it to be the best.
+        self._treatments: list[tuple[float, Treatment]] = model.card.get("treatments", [])
+        blank = np.zeros((*CROP_SIZE[::-1], 3), np.uint8)
+        self.dimensions = self.embed([blank]).directions.shape[1]
 
-    @property
+    @classmethod
+    def load(cls, model: Model) -> "Embedder":
+        return cls(model, model.beside(RESTORER))
+
+    @cached_property
     def calibration(self) -> Calibration:
         return Calibration(**self.model.card["calibration"])
 
-    def embed(self, crops: Sequence[Image]) -> Floats:
-        """(crops, dimensions), each row of length 1."""
+    def treated(self, crop: Image, hands: Mask, treatment: Treatment | None = None) -> Image:
+        """The crop with the hand left, greyed out or painted over, as suits how much it hides."""
+        occlusion = hands.mean()
+        due = (name for least, name in reversed(self._treatments) if occlusion >= least)
+        treatment = treatment or next(due, "none")
+        if treatment == "none" or not occlusion:
+            return crop
+        cover = hand_cover(hands)
+        if treatment == "masked":
+            return masked(crop, cover)
+        return np.asarray(self._restorer.run({"crops": crop[None], "covers": cover[None]})[0][0])
+
+    def embed(self, crops: Sequence[Image]) -> Points:
         batches = (np.stack(crops[start : start + BATCH]) for start in range(0, len(crops), BATCH))
-        return np.concatenate([self.model.run({"crops": batch})[0] for batch in batches])
+        outputs = zip(*(self.model.run({"crops": batch}) for batch in batches), strict=True)
+        return Points(*map(np.concatenate, outputs))
 
     def embed_enrolled(self, crop: Image) -> Floats:
         """The ways that a cabinet may see one photo: whole, or in flight and gripped at an end."""
         gripped = round(GRIPPED_SHARE * len(crop))
         ends = crop[gripped:], crop[:-gripped][::-1, ::-1]
         flying = [cv2.blur(cv2.resize(end, CROP_SIZE), FLIGHT_BLUR) for end in ends]
-        return self.embed([crop, crop[::-1, ::-1], *flying])
+        return self.embed([crop, crop[::-1, ::-1], *flying]).directions

@@ -2,27 +2,29 @@
 
 import logging
 import time
-import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from threading import Lock
 
 import numpy as np
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from services.recognition.details import LEAST_DETAILS, MOST_PHOTOS, details_of, favour
 from services.recognition.embedder import Embedder
-from services.recognition.gallery import Gallery, fit_modes
+from services.recognition.gallery import Gallery
+from services.recognition.modes import Modes, fit_modes
 from shared.arrays import Floats, Image
 from shared.context import Context
-from shared.crops import crop
+from shared.crops import crop, decode_outline_mask
 from shared.database import count_up, upsert
-from shared.errors import InputError, NotFoundError, TooLargeError, UnavailableError
+from shared.errors import InputError, NotFoundError, TooLargeError
 from shared.files import digest, photo_file
 from shared.images import decode, encode_jpeg, shrink
-from shared.messages import LocateRequest, Outline
-from shared.streams import PHOTOS
+from shared.messages import Identity, Outline
+from shared.questions import locate
 from shared.tables import CounterRow, EmbeddingRow, PhotoRow
 from shared.uploads import Upload
 
@@ -32,32 +34,50 @@ KEPT_SIDE = 1280  # pixels kept of a photo; encoding it afresh also drops its lo
 SMALLEST_SIDE = 16
 LEAST_DETAIL = 2.0  # grey levels of deviation; a lens cap or an empty canvas has less
 MAX_PHOTOS_A_CALL = 200
-LOCATE_SECONDS = 20
+KEPT_DETAILS = 100  # SKUs, at up to 1.2 MB each
 VERSION = "gallery"  # the counter that tells replicas of a change
 
 
 class Enrolment:
     def __init__(self, context: Context, embedder: Embedder) -> None:
-        self._bus, self._database, self._files = context.bus, context.database, context.files
+        self._context, self._database, self._files = context, context.database, context.files
         self._embedder = embedder
         self._lock, self._version = Lock(), -1
         self._photos: dict[str, set[str]] = {}
-        self._modes: dict[str, Floats] = {}
+        self._modes: dict[str, Modes] = {}
         self._gallery = Gallery({}, self._embedder.calibration)
+        self._details = lru_cache(KEPT_DETAILS)(self._read_details)
+
+    def identify(
+        self, shown: Sequence[tuple[Image, Outline]], stocked: Collection[str] = ()
+    ) -> tuple[Identity, Floats]:
+        """Which SKU those views of one product show, and their indices with the best first."""
+        points = self._embedder.embed([self._crop(*view) for view in shown])
+
+        def second_look(skus: Sequence[str]) -> Floats:
+            image, outline = shown[int(points.fidelity.argmax())]
+            seen = details_of(image, outline.corners)
+            if len(seen) < LEAST_DETAILS:
+                return np.zeros(len(skus))
+            latest = ([row.id for row in self.photos(sku)[-MOST_PHOTOS:]] for sku in skus)
+            return favour(seen, list(map(self._details, skus, map(tuple, latest))))
+
+        return self.gallery().identify(points, stocked, second_look)
+
+    def _crop(self, image: Image, outline: Outline) -> Image:
+        hands = decode_outline_mask(outline.hand_mask)
+        return self._embedder.treated(crop(image, outline.corners), hands)
+
+    def _read_details(self, sku: str, photo_ids: tuple[str, ...]) -> Floats:
+        found = [np.zeros((0, 128), np.float32)]
+        for photo_id in photo_ids:
+            with suppress(NotFoundError):
+                image, outline = self.photo(sku, photo_id)
+                found.append(details_of(image, outline.corners))
+        return np.concatenate(found)
 
     def locate(self, image: Image) -> Outline:
-        """Asks detection where the product is."""
-        name = uuid.uuid4().hex
-        request = LocateRequest(visit_id=name, blob=f"questions/{name}.jpg")
-        self._files.write(request.blob, encode_jpeg(shrink(image, KEPT_SIDE // 2), 95))
-        try:
-            self._bus.publish(PHOTOS, request)
-            answer = self._bus.await_reply(request, LOCATE_SECONDS)
-        finally:
-            self._files.remove(request.blob)
-        if answer is None:
-            raise UnavailableError("the detection service is not answering")
-        return Outline.model_validate_json(answer)
+        return locate(self._context, image)
 
     def add(self, sku: str, uploads: Sequence[Upload]) -> list[str]:
         """Enrols all of the photos or none, and returns their ids."""
@@ -70,7 +90,7 @@ class Enrolment:
         for photo_id, jpeg in kept.items():
             image = decode(jpeg)
             outline = self.locate(image)
-            vectors[photo_id] = self._embedder.embed_enrolled(crop(image, outline.corners))
+            vectors[photo_id] = self._embedder.embed_enrolled(self._crop(image, outline))
             self._files.write(photo_file(photo_id), jpeg, durable=True)
             row = {"id": photo_id, "sku": sku, "outline": outline.model_dump(mode="json")}
             rows.append(row | {"added_at": time.time()})
@@ -124,7 +144,7 @@ class Enrolment:
             self._gallery, self._version = Gallery(self._modes, self._embedder.calibration), version
             return self._gallery
 
-    def _fit(self, sku: str) -> Floats | None:
+    def _fit(self, sku: str) -> Modes | None:
         ours = (EmbeddingRow.photo_id == PhotoRow.id) & (
             EmbeddingRow.model == self._embedder.model.hash
         )
@@ -142,7 +162,7 @@ class Enrolment:
         except NotFoundError as error:  # one lost photo must not stop every cabinet
             log.error("%s; enrol it again", error)
             return b""
-        vectors = self._embedder.embed_enrolled(crop(image, outline.corners))
+        vectors = self._embedder.embed_enrolled(self._crop(image, outline))
         with self._database.write() as session:
             self._keep(session, photo_id, vectors)
         return _packed(vectors)

@@ -1,15 +1,49 @@
-"""Accuracy of the served recogniser, from single photos."""
+"""Accuracy of the served recogniser."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
 
 import numpy as np
 
+from services.recognition.details import MOST_PHOTOS, details_of, favour
 from services.recognition.embedder import Embedder
-from services.recognition.gallery import Gallery, fit_modes
-from shared.crops import Specimen, crop
+from services.recognition.gallery import Gallery
+from services.recognition.modes import MAX_MODES, Modes, fit_modes
+from shared.arrays import Floats, Image
+from shared.crops import Specimen, crop, decode_outline_mask
 from shared.errors import InputError
 from shared.progress import progress
+
+ACCEPTED_SHARE = 0.9
+
+
+def by_name(specimens: Sequence[Specimen], most: int | None = None) -> dict[str, list[Specimen]]:
+    """At most that many of each product, spread over its photos."""
+    photos = defaultdict[str, list[Specimen]](list)
+    for specimen in specimens:
+        photos[specimen.name].append(specimen)
+    return {
+        name: found[:: max(1, len(found) // most)][:most] if most else found
+        for name, found in photos.items()
+    }
+
+
+def served_crop(embedder: Embedder, specimen: Specimen) -> Image:
+    upright = crop(specimen.image, specimen.corners)
+    return embedder.treated(upright, decode_outline_mask(specimen.hands))
+
+
+def enrol(
+    embedder: Embedder, photos: Mapping[str, Sequence[Specimen]], most_modes: int = MAX_MODES
+) -> dict[str, Modes]:
+    return {
+        name: fit_modes(
+            np.concatenate([embedder.embed_enrolled(served_crop(embedder, one)) for one in found]),
+            most_modes,
+        )
+        for name, found in progress(photos.items(), "Enrolling")
+    }
 
 
 def evaluate_recogniser(
@@ -20,38 +54,42 @@ def evaluate_recogniser(
     min_confidence: float,
 ) -> dict[str, object]:
     """Each photo is shown twice: with its product enrolled, and with that product left out."""
-    photos = defaultdict[str, list[Specimen]](list)
-    for specimen in enrolled:
-        photos[specimen.name].append(specimen)
+    photos = by_name(enrolled, most_photos)
     if strangers := sorted({one.name for one in shown} - photos.keys()):
         raise InputError(f"these products have no photos to enrol from: {', '.join(strangers)}")
-    modes = {}
-    for name, specimens in progress(photos.items(), "Enrolling"):
-        spread = (
-            specimens[:: max(1, len(specimens) // most_photos)][:most_photos]
-            if most_photos
-            else specimens
-        )
-        views = [embedder.embed_enrolled(crop(one.image, one.corners)) for one in spread]
-        modes[name] = fit_modes(np.concatenate(views))
-    gallery = Gallery(modes, embedder.calibration)
-    without = {
-        name: Gallery({sku: modes[sku] for sku in modes if sku != name}, embedder.calibration)
-        for name in {one.name for one in shown}
-    }
-    right, accepted, mistaken = [], [], []
+    modes = enrol(embedder, photos)
+
+    @cache
+    def gallery(without: str | None) -> Gallery:
+        return Gallery({sku: modes[sku] for sku in modes if sku != without}, embedder.calibration)
+
+    @cache
+    def details(sku: str) -> Floats:
+        found = [details_of(one.image, one.corners) for one in photos[sku][-MOST_PHOTOS:]]
+        return np.concatenate(found)
+
+    def second_look(one: Specimen, skus: Sequence[str]) -> Floats:
+        return favour(details_of(one.image, one.corners), [details(sku) for sku in skus])
+
+    rows = []
     for one in progress(shown, "Recognising"):
-        view = embedder.embed([crop(one.image, one.corners)])
-        identity = gallery.identify(view)
-        right.append(identity.candidates[0].sku == one.name)
-        accepted.append(identity.confidence >= min_confidence)
-        mistaken.append(without[one.name].identify(view).confidence >= min_confidence)
-    wrong = sum(sure and not good for sure, good in zip(accepted, right, strict=True))
-    return {
-        "products": len(modes),
-        "photos": len(shown),
-        "top1": round(float(np.mean(right)), 4),
-        "accepted": round(float(np.mean(accepted)), 4),
-        "wrong_among_accepted": round(wrong / max(1, sum(accepted)), 4),
-        "accepted_when_not_enrolled": round(float(np.mean(mistaken)), 4),
+        view, again = embedder.embed([served_crop(embedder, one)]), partial(second_look, one)
+        first, _ = gallery(None).identify(view)
+        final, _ = gallery(None).identify(view, second_look=again)
+        stranger, _ = gallery(one.name).identify(view, second_look=again)
+        rights = (identity.candidates[0].sku == one.name for identity in (first, final))
+        rows.append((*rights, final.confidence, stranger.confidence))
+    first_right, right, confidence, as_stranger = np.array(rows, float).T
+    accepted = confidence >= min_confidence
+    figures = {
+        "top1": right.mean(),
+        "top1_at_first_look": first_right.mean(),
+        "accepted": accepted.mean(),
+        "wrong_among_accepted": (accepted * (1 - right)).sum() / max(1, accepted.sum()),
+        "accepted_when_not_enrolled": (as_stranger >= min_confidence).mean(),
+        "refused_when_90_accepted": (
+            as_stranger < np.quantile(confidence, 1 - ACCEPTED_SHARE)
+        ).mean(),
     }
+    rounded = {name: round(float(figure), 4) for name, figure in figures.items()}
+    return {"products": len(modes), "photos": len(shown), **rounded}

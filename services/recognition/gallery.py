@@ -1,115 +1,148 @@
-"""Each SKU as a mixture of von Mises-Fisher modes on the sphere, and the choice between SKUs."""
+"""The choice between enrolled SKUs, and whether a product is one of them at all."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, softmax
 
+from services.recognition.modes import Modes, offsets
 from shared.arrays import Floats
 from shared.messages import Candidate, Identity
 
-MAX_MODES = 12  # a pack's sides, old and new packaging, near and far
-SAME_MODE_COSINE = 0.75  # views closer than this are one side of the pack
-LOOK_ALIKE_COSINE = 0.88  # where flavours of one brand lie
+LOOK_ALIKE_COSINE = 0.85  # where flavours of one brand lie
 LEAST_RESULTANT = 0.8  # views that scatter more than this are not merely noisy
 DISSENT_COSINE = 0.2  # by which one view must prefer another SKU for the track to show two things
+USUAL_FIDELITY = 0.8
 MOST_CANDIDATES = 5
+CLOSE_CHANCE = 0.01  # a runner-up this likely gets a second look
 # A cabinet's own range is taken to be this much likelier than the rest of the catalogue.
 STOCKED_ODDS = 20.0
-# Where a cabinet sells something that has no photos, a stranger is as likely as not, and no longer
-# the one in five that the calibration assumes.
-UNENROLLED_ODDS = 4.0
+# The calibration takes three in ten for strangers. Out of a cabinet, it is taken to be one in
+# seven, or as likely as not if it sells something that has no photos.
+ENROLLED_ODDS, UNENROLLED_ODDS = 0.4, 2.5
+# A large gallery is first searched along its main axes alone, and the best modes then in full.
+LARGE_GALLERY, SKETCH_AXES, SHORTLIST = 2000, 48, 200
+SecondLook = Callable[[Sequence[str]], Floats]  # log-odds in favour of each of those SKUs
+
+
+class Points(NamedTuple):
+    """Views of one product, embedded."""
+
+    directions: Floats  # (views, dimensions)
+    fidelity: Floats  # the cosine that each is expected to have with a good photo of its product
+
+
+class Match(NamedTuple):
+    skus: Floats  # indices into the gallery's SKUs
+    cosines: Floats  # (views, skus)
+    closeness: Floats  # (skus,): of the views taken together
+    fidelity: float
+    ranked: Floats  # the views' indices, best first
 
 
 @dataclass(frozen=True)
 class Calibration:
     """Fitted on products that the model never trained on, as an operator's will be."""
 
-    concentration: float  # kappa, shared by all modes: five photos cannot estimate their own
+    concentration: float  # kappa of a usual mode, for a view of the usual fidelity
     unknown_cosine: float  # a match this close is as likely to be something never enrolled
     unknown_slope: float  # how fast the log-odds of that fall as the match gets closer
+    allowance: float = 0  # by how much a poorer view lowers that cosine, for each of fidelity
+    softening: float = 0  # the power of the fidelity that the concentration grows with
 
-    def known(self, closest: Floats | float, unknown_odds: float = 1) -> Floats:
-        """The chance that it is an enrolled product at all."""
-        evidence = self.unknown_slope * (closest - self.unknown_cosine)
-        return np.asarray(expit(evidence - np.log(unknown_odds)))
+    def known(self, closest: Floats | float, fidelity: Floats | float, odds: float = 1) -> Floats:
+        """The chance that it is enrolled at all, if strangers are `odds` times commoner."""
+        line = self.unknown_cosine + self.allowance * (fidelity - USUAL_FIDELITY)
+        return np.asarray(expit(self.unknown_slope * (closest - line) - np.log(odds)))
 
-
-def unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
-
-
-def fit_modes(vectors: Floats) -> Floats:
-    """Mean directions by spherical k-means, each seed the view farthest from the seeds so far."""
-    modes = vectors[[np.argmax(vectors @ vectors.mean(axis=0))]]
-    while len(modes) < MAX_MODES:
-        nearest = (vectors @ modes.T).max(axis=1)
-        if nearest.min() > SAME_MODE_COSINE:
-            break
-        modes = np.vstack([modes, vectors[nearest.argmin()]])
-    for _ in range(5):
-        owner = (vectors @ modes.T).argmax(axis=1)
-        modes = unit(np.array([vectors[owner == mode].sum(axis=0) for mode in np.unique(owner)]))
-    return modes
+    def kappa(self, fidelity: Floats | float) -> Floats:
+        return np.asarray(self.concentration * (fidelity / USUAL_FIDELITY) ** self.softening)
 
 
 class Gallery:
-    def __init__(self, modes: Mapping[str, Floats], calibration: Calibration) -> None:
+    def __init__(self, modes: Mapping[str, Modes], calibration: Calibration) -> None:
         self.skus, self._calibration = list(modes), calibration
-        self._modes = np.concatenate(list(modes.values())) if modes else np.empty((0, 0))
-        self._starts = np.cumsum([0, *map(len, modes.values())])[:-1]
+        self._places = {sku: place for place, sku in enumerate(modes)}
+        if not modes:
+            return
+        self._modes, self._tightness = map(np.concatenate, zip(*modes.values(), strict=True))
+        self._offsets = offsets(self._tightness, calibration.concentration)
+        self._owners = np.repeat(np.arange(len(modes)), [len(one[0]) for one in modes.values()])
+        if len(self._modes) > LARGE_GALLERY:
+            self._axes = np.linalg.eigh(self._modes.T @ self._modes)[1][:, -SKETCH_AXES:].copy()
+            sketch = self._modes @ self._axes
+            self._sketch = sketch / np.linalg.norm(sketch, axis=1, keepdims=True)
 
-    def cosines(self, views: Floats) -> Floats:
-        """(views, SKUs): how close each view is to each SKU's nearest mode."""
-        return np.maximum.reduceat(views @ self._modes.T, self._starts, axis=1)
+    def _shortlist(self, views: Floats, stocked: Collection[str]) -> Floats | slice:
+        if len(self._modes) <= LARGE_GALLERY:
+            return slice(None)
+        rough = self._sketch @ (views.mean(axis=0) @ self._axes)
+        sample = np.sort(rough[:: len(rough) // 1000])
+        wanted = rough >= sample[-1 - SHORTLIST * len(sample) // len(rough)]
+        if 0 < len(stocked) <= SHORTLIST:
+            wanted |= np.isin(self._owners, [self._places.get(sku, -1) for sku in stocked])
+        return np.flatnonzero(wanted)
 
-    def ranked(self, views: Floats) -> Floats:
-        """The views' indices, those most like some enrolled product first."""
-        fit = self.cosines(views).max(axis=1) if self.skus else np.zeros(len(views))
-        return np.argsort(-fit, kind="stable")
+    def match(self, points: Points, stocked: Collection[str] = ()) -> Match:
+        """Each view counts by its concentration, and a track's worst third not at all.
 
-    def closeness(self, views: Floats) -> Floats:
-        """(SKUs,): how close the views of one product are to each SKU, taken together.
-
-        Only the better majority counts, as a track may stray onto a sleeve for a frame. Their mean
-        is put back on the sphere, which removes the noise that the views do not share.
+        A track may stray onto a sleeve for a frame. The views' mean is put back on the sphere,
+        which removes the noise that they do not share.
         """
-        best = views[self.ranked(views)[: len(views) // 2 + 1]]
-        resultant = max(float(np.linalg.norm(best.mean(axis=0))), LEAST_RESULTANT)
-        return np.asarray(self.cosines(best).mean(axis=0) / resultant)
+        views, rows = points.directions, self._shortlist(points.directions, stocked)
+        skus, starts = np.unique(self._owners[rows], return_index=True)
+        each = views @ self._modes[rows].T * self._tightness[rows] + self._offsets[rows]
+        cosines = np.maximum.reduceat(each, starts, axis=1)
+        ranked = np.argsort(-cosines.max(axis=1), kind="stable")
+        best = ranked[: len(views) - len(views) // 3]
+        fidelity = points.fidelity[best].clip(0.05, 0.9)
+        weights = fidelity / (1 - fidelity**2)
+        weights /= weights.sum()
+        resultant = max(float(np.linalg.norm(weights @ views[best])), LEAST_RESULTANT)
+        pooled = min(float(weights @ points.fidelity[best]) / resultant, 1)
+        return Match(skus, cosines, weights @ cosines[best] / resultant, pooled, ranked)
 
     def look_alikes(self, sku: str) -> list[str]:
         """The other SKUs that a perfect view of this one would not clearly rule out."""
-        if sku not in self.skus:
+        if sku not in self._places:
             return []
-        own = np.split(self._modes, self._starts[1:])[self.skus.index(sku)]
-        closest = self.cosines(own).max(axis=0)
-        order = np.argsort(-closest)[: MOST_CANDIDATES + 1]
-        return [
-            self.skus[n] for n in order if closest[n] > LOOK_ALIKE_COSINE and self.skus[n] != sku
-        ]
+        own = self._owners == self._places[sku]
+        closest = np.where(own, 0, (self._modes @ self._modes[own].T).max(axis=1))
+        alike = np.flatnonzero(closest > LOOK_ALIKE_COSINE)
+        places = dict.fromkeys(self._owners[alike[np.argsort(-closest[alike])]])
+        return [self.skus[place] for place in places][:MOST_CANDIDATES]
 
-    def identify(self, views: Floats, stocked: Collection[str] | None = None) -> Identity:
-        """Which SKU the (views, dimensions) of one product show."""
+    def identify(
+        self,
+        points: Points,
+        stocked: Collection[str] = (),
+        second_look: SecondLook | None = None,
+    ) -> tuple[Identity, Floats]:
+        """Which SKU the views show, and their indices with the best first."""
         if not self.skus:
-            return Identity(sku=None, confidence=0, candidates=[])
-        closeness = self.closeness(views)
-        logits = self._calibration.concentration * closeness
-        if stocked is not None:
-            logits -= np.log(STOCKED_ODDS) * np.array([sku not in stocked for sku in self.skus])
+            return Identity(sku=None, confidence=0, candidates=[]), np.arange(len(points[0]))
+        match, calibration = self.match(points, stocked), self._calibration
+        names = [self.skus[place] for place in match.skus.tolist()]
+        logits = calibration.kappa(match.fidelity) * match.closeness
+        if stocked:
+            logits -= np.log(STOCKED_ODDS) * np.array([name not in stocked for name in names])
+        close = np.argsort(-logits)[:3]
+        close = close[softmax(logits)[close] > CLOSE_CHANCE]
+        if second_look and len(close) > 1:
+            favour = second_look([names[n] for n in close])
+            logits[close] += favour - favour.min()
         order = np.argsort(-logits)[:MOST_CANDIDATES]
-        expected = stocked is not None and not set(stocked).issubset(self.skus)
-        known = self._calibration.known(closeness[order[0]], UNENROLLED_ODDS if expected else 1)
-        chances = known * softmax(logits) * (0.5 if self._disputed(views, order[0]) else 1)
-        best = [Candidate(sku=self.skus[n], score=round(float(chances[n]), 4)) for n in order]
-        return Identity(
-            sku=best[0].sku if known > 0.5 else None, confidence=best[0].score, candidates=best
-        )
+        odds = ENROLLED_ODDS if all(sku in self._places for sku in stocked) else UNENROLLED_ODDS
+        known = calibration.known(match.closeness[order[0]], match.fidelity, odds if stocked else 1)
+        chances = known * softmax(logits) * (0.5 if self._disputed(match, order[0]) else 1)
+        best = [Candidate(sku=names[n], score=round(float(chances[n]), 4)) for n in order]
+        sku = best[0].sku if known > 0.5 else None
+        return Identity(sku=sku, confidence=best[0].score, candidates=best), match.ranked
 
-    def _disputed(self, views: Floats, winner: int) -> bool:
+    def _disputed(self, match: Match, winner: int) -> bool:
         """Whether some view plainly shows another product, as when a track jumps between two."""
-        cosines = self.cosines(views)
-        closest = cosines.max(axis=1)
-        plain = self._calibration.known(closest) > 0.9
-        return bool((plain & (closest - cosines[:, winner] > DISSENT_COSINE)).any())
+        closest = match.cosines.max(axis=1)
+        plain = self._calibration.known(closest, USUAL_FIDELITY) > 0.9
+        return bool((plain & (closest - match.cosines[:, winner] > DISSENT_COSINE)).any())

@@ -1,25 +1,35 @@
 """Recognition on the streams: names each track of a visit."""
 
 from collections.abc import Collection
+from functools import cache
 
-from services.recognition.embedder import Embedder
 from services.recognition.enrolment import Enrolment
-from services.recognition.gallery import Gallery
+from shared.arrays import Image
 from shared.context import Context
-from shared.crops import crop
 from shared.images import decode
-from shared.messages import Findings, Track
+from shared.messages import Findings, Frame, Track
 from shared.streams import RECOGNISED
+
+FRAME_SIDE = 960  # pixels; a product then has about as many as its crop
 
 
 class RecognitionWorker:
-    def __init__(self, context: Context, embedder: Embedder, enrolment: Enrolment) -> None:
-        self._bus, self._files = context.bus, context.files
-        self._embedder, self._enrolment = embedder, enrolment
+    def __init__(self, context: Context, enrolment: Enrolment) -> None:
+        self._bus, self._files, self._enrolment = context.bus, context.files, enrolment
 
     def handle(self, findings: Findings) -> None:
-        gallery, stocked = self._enrolment.gallery(), set(findings.skus)
-        tracks = [self._named(track, gallery, stocked) for track in findings.tracks]
+        @cache
+        def picture(frame: Frame) -> Image:
+            return decode(self._files.read_frame(frame), longest_side=FRAME_SIDE)
+
+        def named(track: Track, stocked: Collection[str]) -> Track:
+            shown = [(picture(view.frame), view.outline) for view in track.views]
+            identity, ranked = self._enrolment.identify(shown, stocked)
+            views = [track.views[index] for index in ranked]
+            return track.model_copy(update={"identity": identity, "views": views})
+
+        stocked = set(findings.skus)
+        tracks = [named(track, stocked) for track in findings.tracks]
         answers = {**findings.answers, "recognition": "ok" if tracks else "abstain"}
         self._bus.publish(
             RECOGNISED, findings.model_copy(update={"tracks": tracks, "answers": answers})
@@ -27,14 +37,3 @@ class RecognitionWorker:
 
     def give_up(self, findings: Findings, cause: str) -> None:
         self._bus.publish(RECOGNISED, findings.failed("recognition", cause))
-
-    def _named(self, track: Track, gallery: Gallery, stocked: Collection[str]) -> Track:
-        crops = [
-            crop(decode(self._files.read_frame(view.frame)), view.outline.corners)
-            for view in track.views
-        ]
-        points = self._embedder.embed(crops)
-        views = [track.views[index] for index in gallery.ranked(points)]
-        return track.model_copy(
-            update={"identity": gallery.identify(points, stocked), "views": views}
-        )

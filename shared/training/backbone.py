@@ -1,4 +1,4 @@
-"""An ImageNet MobileNetV3, arranged so that fine-tuning it on a CPU is quick."""
+"""Parts that several networks share, and a MobileNetV3 that fine-tunes quickly on a CPU."""
 
 from itertools import pairwise
 
@@ -12,35 +12,56 @@ FROZEN_BLOCKS = 4  # these work at the highest resolutions: most of the cost, le
 STAGE_ENDS = (6, 12, 15)  # the last blocks at strides 8, 16 and 32
 STAGE_CHANNELS = (40, 112, 160)
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's, RGB
+GREY, SPREAD = 114, 57.5  # a mean for each colour would cost a quarter of the detector's time
+
+
+class Pixels(nn.Module):
+    """From (batch, height, width, 3) uint8 BGR to what ImageNet models read, but still BGR."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images.permute(0, 3, 1, 2).float() - GREY) * (1 / SPREAD)
+
+    @staticmethod
+    def adapt(body: nn.Module) -> None:
+        """Has a pretrained model read BGR, with one mean and spread for all three colours."""
+        first = next(layer for layer in body.modules() if isinstance(layer, nn.Conv2d))
+        norm = next(layer for layer in body.modules() if isinstance(layer, nn.BatchNorm2d))
+        mean, deviation = (255 * torch.tensor(one).view(3, 1, 1) for one in (MEAN, DEVIATION))
+        with torch.no_grad():
+            shift = (first.weight * (GREY - mean) / deviation).sum((1, 2, 3))
+            norm.get_buffer("running_mean").sub_(shift)
+            first.weight.copy_((first.weight * SPREAD / deviation).flip(1))
+
+
+def convolution(
+    taken: int, given: int, side: int = 3, stride: int = 1, act: bool = True
+) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(taken, given, side, stride, side // 2, bias=False),
+        nn.BatchNorm2d(given),
+        nn.ReLU() if act else nn.Identity(),
+    )
 
 
 class MobileNet(nn.Module):
-    """Takes (batch, height, width, 3) uint8 BGR pixels, and gives each stage's features."""
-
-    mean: Tensor
-    deviation: Tensor
+    """Takes what `Pixels` gives, and gives each stage's features."""
 
     def __init__(self, pretrained: bool) -> None:
         super().__init__()
         body = timm.create_model(NAME, pretrained=pretrained)
+        Pixels.adapt(body)
         first = body.get_submodule("conv_stem")
-        first.weight = nn.Parameter(first.get_parameter("weight").flip(1))  # to read BGR
-        self.register_buffer("mean", torch.tensor(MEAN[::-1]) * 255)
-        self.register_buffer("deviation", torch.tensor(DEVIATION[::-1]) * 255)
         blocks = [
             one for stage in body.get_submodule("blocks").children() for one in stage.children()
         ]
         stem = nn.Sequential(first, body.get_submodule("bn1"), *blocks[:FROZEN_BLOCKS])
-        self.stem = _folded(stem).requires_grad_(False)
+        self.stem = folded(stem).requires_grad_(False)
         spans = pairwise((FROZEN_BLOCKS, *STAGE_ENDS))
         self.stages = nn.ModuleList(nn.Sequential(*blocks[start:end]) for start, end in spans)
-        for layer in self.stages.modules():
-            # Depthwise kernels are 3% of the weights, and their gradients a third of the time.
-            if isinstance(layer, nn.Conv2d) and layer.groups > 1:
-                layer.requires_grad_(False)
+        spare_cpu(self.stages)
 
-    def forward(self, images: Tensor) -> list[Tensor]:
-        x = self.stem(((images.float() - self.mean) / self.deviation).permute(0, 3, 1, 2))
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        x = self.stem(pixels)
         features = []
         for stage in self.stages:
             x = stage(x)
@@ -48,7 +69,14 @@ class MobileNet(nn.Module):
         return features
 
 
-def _folded(module: nn.Module) -> nn.Module:
+def spare_cpu(body: nn.Module, stem: tuple[str, ...] = ()) -> None:
+    """Freezes the stem and the depthwise kernels: 3% of the weights, and half of a CPU's time."""
+    for name, layer in body.named_modules():
+        if name.startswith(stem) or (isinstance(layer, nn.Conv2d) and layer.groups > 1):
+            layer.requires_grad_(False)
+
+
+def folded(module: nn.Module) -> nn.Module:
     """Folds each batch normalisation into the convolution before it."""
     for parent in list(module.modules()):
         for (_, conv), (name, norm) in pairwise(list(parent.named_children())):
@@ -57,5 +85,5 @@ def _folded(module: nn.Module) -> nn.Module:
                 conv.weight, conv.bias = fuse_conv_bn_weights(
                     conv.weight, conv.bias, mean, variance, norm.eps, norm.weight, norm.bias
                 )
-                setattr(parent, name, norm.get_submodule("act"))
+                setattr(parent, name, getattr(norm, "act", nn.Identity()))
     return module

@@ -5,14 +5,18 @@ import math
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import cv2
+import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
-from torch.optim.swa_utils import AveragedModel
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from shared.errors import InputError
 from shared.progress import progress
@@ -23,7 +27,7 @@ Batch = TypeVar("Batch")
 CHECKPOINT, HISTORY = "checkpoint.pt", "losses.jsonl"
 CHECKPOINT_SECONDS = 60
 WARM_UP_SHARE = 0.03
-AVERAGE_DECAY = 0.995
+AVERAGE_EVERY, AVERAGE_DECAY = 4, 0.98
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,14 @@ class Plan:
     learning_rate: float
     seed: int = 0
     workers: int = 1  # processes that make batches
+    minutes: float | None = None  # the schedule is shortened to end by then
+
+
+@dataclass(frozen=True)
+class Group:
+    parameters: Iterable[nn.Parameter]
+    # Its share of the learning rate, given how much of the run is done. At 0 it is frozen.
+    share: Callable[[float], float] = lambda done: 1
 
 
 def device() -> torch.device:
@@ -41,7 +53,7 @@ def device() -> torch.device:
 
 def fit(
     network: Net,
-    groups: Iterable[tuple[Iterable[nn.Parameter], float]],
+    groups: Sequence[Group],
     batches: Callable[[int], Iterable[Batch]],
     losses: Callable[[Batch], dict[str, Tensor]],
     plan: Plan,
@@ -49,78 +61,131 @@ def fit(
 ) -> Net:
     """Trains `network`, from `out`'s checkpoint if there is one, and returns it on the CPU.
 
-    `groups` gives each set of parameters its share of the learning rate, and `batches` makes an
-    endless stream from a seed.
+    `batches` makes an endless stream from a seed.
     """
     out.mkdir(parents=True, exist_ok=True)
     network.to(device(), memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    torch.backends.cudnn.benchmark = True
     optimiser = torch.optim.AdamW(
-        [{"params": list(parameters), "share": share} for parameters, share in groups],
+        [{"params": [one for one in group.parameters if one.requires_grad]} for group in groups],
         weight_decay=0.02,
         fused=True,
     )
-    average = AveragedModel(network, avg_fn=_blend, use_buffers=True)
+    average = AveragedModel(network, multi_avg_fn=_blend, use_buffers=True)
     parts: dict[str, Any] = {"network": network, "average": average, "optimiser": optimiser}
-    start = _resume(out / CHECKPOINT, plan, parts)
+    start, spent = _resume(out / CHECKPOINT, plan, parts)
     steps = progress(range(start, plan.steps), "Training")
-    recent, saved_at = defaultdict[str, list[float]](list), time.monotonic()
-    for step, batch in zip(steps, batches(plan.seed + start), strict=False):
-        for group in optimiser.param_groups:
-            group["lr"] = plan.learning_rate * group["share"] * _schedule(step, plan.steps)
-        with torch.autocast(device().type, torch.bfloat16, enabled=_has_bfloat16()):
+    recent, saved_at = defaultdict[str, list[Tensor]](list), time.monotonic()
+    began, done = saved_at - spent, _done(plan, start, spent)
+    for step, batch in zip(steps, batches(plan.seed + start) if done < 1 else (), strict=False):
+        for group, setting in zip(groups, optimiser.param_groups, strict=True):
+            setting["lr"] = plan.learning_rate * group.share(done) * _schedule(done)
+            if step == start or setting["frozen"] != (not setting["lr"]):
+                setting["frozen"] = not setting["lr"]
+                for parameter in setting["params"]:
+                    parameter.requires_grad_(not setting["frozen"])
+        with torch.autocast(device().type, torch.bfloat16, enabled=has_bfloat16()):
             terms = losses(batch)
         optimiser.zero_grad()
         torch.autograd.backward(torch.stack(list(terms.values())).sum())
-        nn.utils.clip_grad_norm_(network.parameters(), 5, error_if_nonfinite=True)
+        nn.utils.clip_grad_norm_(network.parameters(), 5)
         optimiser.step()
-        average.update_parameters(network)
         for name, value in terms.items():
-            recent[name].append(value.item())
-        if time.monotonic() - saved_at > CHECKPOINT_SECONDS or step + 1 == plan.steps:
-            _save(out, plan, step + 1, parts, recent)
+            recent[name].append(value.detach())
+        now = time.monotonic()
+        done = _done(plan, step + 1, now - began)
+        if step % AVERAGE_EVERY == 0 or done >= 1:
+            average.update_parameters(network)
+        if now - saved_at > CHECKPOINT_SECONDS or done >= 1:
+            _save(out, plan, (step + 1, now - began), parts, recent)
             recent, saved_at = defaultdict(list), time.monotonic()
+        if done >= 1:
+            break
     network.load_state_dict(average.module.state_dict())
     return network.cpu().eval()
 
 
-def _has_bfloat16() -> bool:
+def has_bfloat16() -> bool:
+    """Where it must be emulated, it is thirty times slower than 32 bits."""
     if torch.cuda.is_available():
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def _blend(averaged: Tensor, current: Tensor, count: Tensor | int) -> Tensor:
+def _blend(averaged: Any, current: Any, count: Tensor | int) -> None:
     decay = min(AVERAGE_DECAY, (1 + int(count)) / (10 + int(count)))
-    return averaged.lerp(current, 1 - decay) if current.is_floating_point() else current
+    if averaged[0].is_floating_point():
+        get_ema_multi_avg_fn(decay)(averaged, current, count)  # type: ignore[no-untyped-call]
 
 
-def _schedule(step: int, steps: int) -> float:
-    warming = min(1, (step + 1) / max(1, WARM_UP_SHARE * steps))
-    return warming * (0.02 + 0.98 * (1 + math.cos(math.pi * step / steps)) / 2)
+def _done(plan: Plan, step: int, seconds: float) -> float:
+    return max(step / plan.steps, seconds / (60 * plan.minutes) if plan.minutes else 0)
 
 
-def _resume(checkpoint: Path, plan: Plan, parts: dict[str, Any]) -> int:
+def _schedule(done: float) -> float:
+    warming = min(1, 0.02 + done / WARM_UP_SHARE)
+    return warming * (0.02 + 0.98 * (1 + math.cos(math.pi * done)) / 2)
+
+
+def _resume(checkpoint: Path, plan: Plan, parts: dict[str, Any]) -> tuple[int, float]:
+    """The steps and seconds that are already done."""
     if not checkpoint.exists():
-        return 0
+        return 0, 0
     state = torch.load(checkpoint, map_location=device())
     try:
         for name, part in parts.items():
             part.load_state_dict(state[name])
-    except RuntimeError as error:
+    except (RuntimeError, ValueError) as error:
         raise InputError(
             f"{checkpoint} is from another model or set of classes; choose another --out"
         ) from error
     print(f"Going on from step {state['step']} of {checkpoint}", file=sys.stderr)
-    return min(int(state["step"]), plan.steps)
+    return min(int(state["step"]), plan.steps), state["seconds"]
 
 
 def _save(
-    out: Path, plan: Plan, step: int, parts: dict[str, Any], recent: dict[str, list[float]]
+    out: Path,
+    plan: Plan,
+    reached: tuple[int, float],
+    parts: dict[str, Any],
+    recent: dict[str, list[Tensor]],
 ) -> None:
+    step, seconds = reached
+    means = {name: round(torch.stack(values).mean().item(), 4) for name, values in recent.items()}
+    if not all(map(math.isfinite, means.values())):
+        raise InputError(f"training diverged by step {step}; lower --learning-rate")
     state = {name: part.state_dict() for name, part in parts.items()}
     partial = out / f"{CHECKPOINT}.partial"
-    torch.save({**state, "step": step, "plan": asdict(plan)}, partial)
+    torch.save({**state, "step": step, "seconds": seconds, "plan": asdict(plan)}, partial)
     partial.replace(out / CHECKPOINT)
-    means = {name: round(sum(values) / len(values), 4) for name, values in recent.items()}
     with (out / HISTORY).open("a") as history:
-        print(json.dumps({"step": step, **means}), file=history)
+        print(json.dumps({"step": step, "seconds": round(seconds), **means}), file=history)
+
+
+class _Supply(IterableDataset[Batch]):
+    def __init__(self, make: Callable[[Generator], Iterator[Batch]], seed: int) -> None:
+        self._make, self._seed = make, seed
+
+    def __iter__(self) -> Iterator[Batch]:
+        cv2.setNumThreads(0)
+        worker = get_worker_info()
+        return self._make(np.random.default_rng([self._seed, worker.id if worker else 0]))
+
+
+def supplied(
+    make: Callable[[Generator], Iterator[Batch]], plan: Plan
+) -> Callable[[int], Iterable[Batch]]:
+    """For `fit`: named tuples of tensors that the plan's workers make, moved to the device."""
+
+    def batches(seed: int) -> Iterator[Batch]:
+        loader: Iterable[Any] = DataLoader(
+            _Supply(make, seed),
+            batch_size=None,
+            num_workers=plan.workers,
+            pin_memory=device().type == "cuda",
+            in_order=plan.minutes is None,
+        )
+        for batch in loader:
+            yield type(batch)(*(part.to(device(), non_blocking=True) for part in batch))
+
+    return batches

@@ -1,114 +1,94 @@
 """Turns labelled photos into an endless supply of training batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import cv2
 import numpy as np
 import torch
-from torch.utils.data import IterableDataset, get_worker_info
+from numpy.random import Generator
+from scipy.ndimage import find_objects
 
-from services.detection.detector import INPUT_SIZES, LABELS
-from services.detection.labels import HAND, PRODUCT, Instance, LabelledImage
-from shared.arrays import Image
-from shared.images import read_image, shrink
-from shared.progress import progress
-from simulation.people import Hand, photographed_hand
-from simulation.scenes import Composer, Material, Photo
-from simulation.sprites import Canvas, Sprite, cut_out, trimmed
+from services.detection.detector import input_size, input_sizes
+from services.detection.training.augmentation import augment
+from services.detection.training.losses import IGNORED, Batch
+from services.detection.training.presets import Preset
+from simulation.scenes import IGNORE, Composer, Material, Photo, pick
+from simulation.sprites import Canvas, centre, pose
+from simulation.stills import stills
 
-Target = dict[str, torch.Tensor]
-Batch = tuple[torch.Tensor, list[Target]]  # images are (batch, height, width, 3) uint8
-
-PHOTO_SIDE = 640  # pixels kept of a photo; scenes never show one larger
 SMALLEST_SIDE = 5  # pixels; below this nothing can be told from a smudge
 LEAST_VISIBLE = 0.12  # of a thing's area; low, because goods cross the line at the frame's edge
+MOST_THINGS = 40
+PHOTO_SHARE = 0.3  # of the batches of scenes; they are half as many pictures, at the photos' size
 
 
-def load_material(datasets: Sequence[Sequence[LabelledImage]]) -> Material:
-    material = Material()
-    for dataset in datasets:
-        photos, products, hands = list[Photo](), list[Sprite](), list[Hand]()
-        for labelled in progress(dataset, "Loading photos"):
-            image = read_image(labelled.path)
-            things = [instance for instance in labelled.instances if not instance.ignore]
-            kinds = {instance.kind for instance in things}
-            # A held-product photo is true enough as a scene once both main things are outlined.
-            if labelled.exhaustive or kinds == {HAND, PRODUCT}:
-                photos.append(_photo(image, labelled.instances))
-            products += _whole_products(image, things)
-            hands += _hands(image, things)
-        material.photos += [photos] if photos else []
-        material.products += [products] if products else []
-        material.hands += [hands] if hands else []
-    return material
+def scenes(
+    material: Material, classes: Sequence[str], preset: Preset, size: int, rng: Generator
+) -> Iterator[Batch]:
+    """For hands and products of any kind."""
+    composer = Composer(material, rng)
+    frames, photos = (input_sizes(preset.sides[use]) for use in ("frames", "photos"))
+    filmed = stills(rng, composer, material.rooms, *frames[0])
+    while True:
+        if rng.random() < PHOTO_SHARE:
+            made = [composer.scene(*photos[1]) for _ in range(size // 2)]
+        else:
+            made = [next(filmed) if n % 2 else composer.scene(*frames[0]) for n in range(size)]
+        yield _batch([_augmented(rng, canvas, 0.04) for canvas in made], classes)
 
 
-def _photo(image: Image, instances: Sequence[Instance]) -> Photo:
-    """Paints out the ignore regions, so that they teach nothing either way."""
-    height, width = image.shape[:2]
-    known = [instance for instance in instances if not instance.ignore]
-    hidden = np.zeros((height, width), np.uint8)
-    for instance in sorted(instances, key=lambda instance: not instance.ignore):
-        hidden[instance.mask(width, height) > 0] = instance.ignore
-    painted = np.where(hidden[..., None] > 0, image.mean(axis=(0, 1)).astype(np.uint8), image)
-    small = shrink(painted, PHOTO_SIDE)
-    scale = small.shape[1] / width
-    return Photo(small, [(one.kind, [part * scale for part in one.polygons]) for one in known])
+def photos(
+    material: Material, classes: Sequence[str], preset: Preset, size: int, change: bool
+) -> Callable[[Generator], Iterator[Batch]]:
+    """The labelled photos themselves: as they are, or changed as in the paper."""
 
-
-def _whole_products(image: Image, things: Sequence[Instance]) -> list[Sprite]:
-    """Cut-outs of the largest products that are neither dim, hidden nor cut by the edge."""
-    height, width = image.shape[:2]
-    sprites = []
-    for thing in things:
-        x1, y1, x2, y2 = thing.box
-        in_view = min(x1, y1, width - x2, height - y2) > 1 and min(x2 - x1, y2 - y1) > 36
-        if thing.kind == PRODUCT and thing.outlined and in_view:
-            mask = thing.mask(width, height)
-            hull = cv2.contourArea(cv2.convexHull(np.concatenate(thing.polygons)))
-            if mask.sum() > 0.85 * hull and image[mask > 0].mean() > 45:
-                sprites.append(shrink(trimmed(cut_out(image, mask)), 256))
-    return sorted(sprites, key=lambda sprite: -sprite.size)[:3]
-
-
-def _hands(image: Image, things: Sequence[Instance]) -> list[Hand]:
-    small = shrink(image, 400)
-    hands, products = list[Sprite](), list[Sprite]()
-    for thing in things if any(thing.kind == HAND for thing in things) else ():
-        mask = cv2.resize(thing.mask(*image.shape[1::-1]), small.shape[1::-1])
-        if thing.outlined and mask.sum() > 1500:
-            (hands if thing.kind == HAND else products).append(cut_out(small, mask))
-    held = products[0] if len(products) == len(hands) == 1 else None
-    return [photographed_hand(sprite, held) for sprite in hands]
-
-
-def target(canvas: Canvas) -> Target:
-    boxes, labels, masks = [], [], []
-    for placed in canvas.placed:
-        x, y, width, height = cv2.boundingRect(placed.mask)
-        visible = cv2.countNonZero(placed.mask) / max(placed.area, 1)
-        if min(width, height) >= SMALLEST_SIDE and visible >= LEAST_VISIBLE:
-            boxes.append([x, y, x + width, y + height])
-            labels.append(LABELS.index(placed.label) + 1)
-            masks.append(placed.mask)
-    stacked = np.array(masks, np.uint8).reshape(-1, *canvas.image.shape[:2])
-    return {
-        "boxes": torch.tensor(boxes, dtype=torch.float32).reshape(-1, 4),
-        "labels": torch.tensor(labels, dtype=torch.int64),
-        "masks": torch.from_numpy(stacked),
-    }
-
-
-class Scenes(IterableDataset[Batch]):
-    def __init__(self, material: Material, batch_size: int, seed: int) -> None:
-        self._material, self._batch_size, self._seed = material, batch_size, seed
-
-    def __iter__(self) -> Iterator[Batch]:
-        cv2.setNumThreads(0)
-        worker = get_worker_info()
-        rng = np.random.default_rng([self._seed, worker.id if worker else 0])
-        composer = Composer(self._material, rng)
+    def batches(rng: Generator) -> Iterator[Batch]:
         while True:
-            scenes = [composer.scene(*INPUT_SIZES[0]) for _ in range(self._batch_size)]
-            images = torch.from_numpy(np.stack([scene.image for scene in scenes]))
-            yield images, [target(scene) for scene in scenes]
+            chosen = [pick(rng, material.photos) for _ in range(size)]
+            shape = input_size(chosen[0].image, preset.sides["photos"])
+            yield _batch([_framed(rng, photo, shape, change) for photo in chosen], classes)
+
+    return batches
+
+
+def _framed(rng: Generator, photo: Photo, shape: tuple[int, int], change: bool) -> Canvas:
+    canvas = Canvas(np.full((*shape[::-1], 3), 114, np.uint8))
+    scale = float(min(canvas.size / photo.image.shape[1::-1]))
+    if not change:
+        photo.paste(canvas, pose((0, 0), (0, 0), scale))
+        return canvas
+    turn = rng.choice([0, 0, 180, rng.uniform(0, 360)]) + rng.normal(0, 8)
+    at = canvas.size * rng.normal(0.5, 0.08, 2)
+    photo.paste(canvas, pose(centre(photo.image), at, scale * rng.uniform(0.75, 1.3), turn))
+    return _augmented(rng, canvas, 0.25)
+
+
+def _augmented(rng: Generator, canvas: Canvas, chance: float) -> Canvas:
+    canvas.image = augment(rng, canvas.image, chance)
+    return canvas
+
+
+def _batch(canvases: Sequence[Canvas], classes: Sequence[str]) -> Batch:
+    owners = np.empty((len(canvases), *canvases[0].owners.shape), np.uint8)
+    rows = np.zeros((len(canvases), MOST_THINGS, 6), np.float32)
+    for canvas, owned, things in zip(canvases, owners, rows, strict=True):
+        numbers, count = np.full(256, IGNORED, np.uint8), 0
+        numbers[0] = 0
+        for index, window in enumerate(find_objects(canvas.owners)):
+            placed = canvas.placed[index]
+            if window is None or placed.label == IGNORE or count == MOST_THINGS:
+                continue
+            visible = np.count_nonzero(canvas.owners[window] == index + 1) / max(placed.area, 1)
+            (y1, y2), (x1, x2) = ((span.start, span.stop) for span in window)
+            if min(x2 - x1, y2 - y1) >= SMALLEST_SIDE and visible >= LEAST_VISIBLE:
+                things[count] = x1, y1, x2, y2, classes.index(placed.label) + 1, placed.outlined
+                numbers[index + 1] = count = count + 1
+        owned[:] = cv2.LUT(canvas.owners, numbers)
+    table = torch.from_numpy(rows[:, : max(1, int(rows[..., 4].astype(bool).sum(1).max()))])
+    return Batch(
+        torch.from_numpy(np.stack([canvas.image for canvas in canvases])),
+        torch.from_numpy(owners),
+        table[..., :4].contiguous(),
+        table[..., 4].long(),
+        table[..., 5].bool(),
+    )

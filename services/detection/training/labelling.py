@@ -1,6 +1,7 @@
 """Completes a data set's labels with the teachers' proposals. The result is model-labelled."""
 
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,20 +10,23 @@ import numpy as np
 
 from services.detection.labels import (
     HAND,
+    PRODUCT,
     Instance,
     LabelledImage,
+    blaming,
     boxed,
     outlines,
     read_labelled,
     to_coco,
 )
 from services.detection.training.teachers import Found, Teachers
-from shared.arrays import Image, Mask
+from shared.arrays import Floats, Image, Mask
 from shared.errors import InputError
 from shared.images import image_files, read_image, upright_size
 from shared.progress import progress
 
 GOOD_MASK = 0.8  # below this, SAM's masks were mostly ragged or partial on contact sheets
+LARGEST_STRAY = 0.4  # of the picture
 GOODS = {"bottle", "cup", "book", "bowl", "vase", "wine glass", "orange", "apple", "banana"}
 # Where a product held up to the camera is likely to be: upright or leaning, near the middle.
 HELD_PROMPTS = np.array(
@@ -41,7 +45,7 @@ def label(source: Path, out: Path, split: str, held: bool) -> int:
         if not images:
             raise InputError(f"{source} holds no JPEG or PNG photos")
     else:
-        images = read_labelled(source, split)
+        images = read_labelled(source, split, clicks=True)
     teachers = Teachers()
     for image in progress(images, "Labelling"):
         pixels = read_image(image.path)
@@ -49,7 +53,8 @@ def label(source: Path, out: Path, split: str, held: bool) -> int:
             image.instances = _held_product(teachers, pixels, image.path.parent.name)
             image.exhaustive = False
         else:
-            image.instances = _completed(teachers, pixels, image.instances)
+            with blaming(image.path):
+                image.instances = _completed(teachers, pixels, image.instances)
     out.parent.mkdir(parents=True, exist_ok=True)
     coco = {"info": {"description": "model-labelled"}, **to_coco(images, out.parent)}
     out.write_text(json.dumps(coco))
@@ -65,16 +70,23 @@ def _completed(teachers: Teachers, image: Image, given: list[Instance]) -> list[
     covered = np.zeros(image.shape[:2], np.uint8)
     for instance in instances:
         covered |= instance.mask(*image.shape[1::-1])
-    for thing in found:
-        x1, y1, x2, y2 = thing.box.astype(int)
-        if thing.name in GOODS and covered[y1 : y2 + 1, x1 : x2 + 1].mean() < 0.3:
-            instances.append(boxed("product", thing.box, ignore=True))
+    goods = [thing.box for thing in found if thing.name in GOODS]
+    instances += _strays([*goods, *teachers.packs(image)], covered)
     hand = _hand(teachers, image, found, covered)
     touches = hand is not None and _touching(hand, covered)
     if hand is not None and touches and _is_bare_skin(image, hand):
         return [*instances, Instance(HAND, outlines(hand))]
     people = (thing for thing in found if thing.name == "person" and thing.score > 0.8)
     return [*instances, *(boxed(HAND, person.box, ignore=True) for person in people)]
+
+
+def _strays(boxes: Iterable[Floats], covered: Mask) -> Iterator[Instance]:
+    """Ignore regions, for the boxes that are neither a labelled thing nor most of the picture."""
+    for box in boxes:
+        x1, y1, x2, y2 = box.astype(int)
+        window = covered[y1 : y2 + 1, x1 : x2 + 1]
+        if 0 < window.size < LARGEST_STRAY * covered.size and window.mean() < 0.3:
+            yield boxed(PRODUCT, box, ignore=True)
 
 
 def _is_bare_skin(image: Image, mask: Mask) -> bool:
@@ -86,6 +98,15 @@ def _is_bare_skin(image: Image, mask: Mask) -> bool:
 def _outlined(teachers: Teachers, image: Image, instance: Instance) -> Instance:
     if instance.outlined or instance.ignore:
         return instance
+    if instance.clicked:
+        points = np.concatenate(instance.polygons) / image.shape[1::-1]
+        proposals = teachers.around_points(image, points[None])
+        # One click may mean a logo, a face of the pack or the pack; the largest good mask is last.
+        enough = min(GOOD_MASK, max(proposal.quality for proposal in proposals))
+        mask = max((one.mask for one in proposals if one.quality >= enough), key=np.count_nonzero)
+        if not outlines(mask):
+            raise ValueError(f'nothing was found at the click on "{instance.name}"; draw a box')
+        return Instance(instance.name, outlines(mask))
     proposal = teachers.inside_box(image, instance.box)
     polygons = outlines(proposal.mask & instance.mask(*image.shape[1::-1]))
     if proposal.quality < GOOD_MASK or not polygons:

@@ -1,101 +1,201 @@
-"""The slim Mask R-CNN, and the paper's full-size one for comparison."""
+"""Mask R-CNN with no loop over pictures, so that a batch trains and runs as one graph."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import timm
+import torch
 from torch import Tensor, nn
-from torchvision.models.detection import MaskRCNN
-from torchvision.models.detection.anchor_utils import AnchorGenerator
-from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
-from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
-from torchvision.models.detection.image_list import ImageList
-from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
-from torchvision.models.detection.rpn import RPNHead
-from torchvision.ops import FeaturePyramidNetwork, MultiScaleRoIAlign
+from torch.nn import functional
+from torchvision.ops import nms, roi_align
 
-from services.detection.detector import LABELS
-from shared.training.backbone import STAGE_CHANNELS, MobileNet
+from services.detection.training.boxes import best_apart, moved
+from services.detection.training.presets import PRESETS, Preset
+from services.detection.training.wavelet import WaveletFilter
+from shared.training.backbone import Pixels, convolution
 
-CHANNELS = 64
-LEVELS = ["0", "1", "2"]  # strides 8, 16 and 32
-CLASSES = len(LABELS) + 1
+BOX_SIDE = 7
+ANCHOR_STRIDES = 2  # an anchor reaches this many strides each way from its cell
+POOLED_CELLS = 6  # a box is read from the level where it spans from this many cells to twice that
+PROPOSAL_OVERLAP, FINAL_OVERLAP = 0.65, 0.5
+SOUND_OBJECTNESS = 0.3  # the box head seldom trains on poorer proposals, and overrates them
+MOST_FOUND = 100
 
 
-class Backbone(nn.Module):
-    out_channels = CHANNELS
+@dataclass(frozen=True)
+class Design:
+    """All that it takes to build the network again; the model's card keeps it."""
 
-    def __init__(self, pretrained: bool) -> None:
+    preset: str
+    wavelet: str
+    classes: Sequence[str]
+
+
+class Proposed(NamedTuple):
+    logits: Tensor  # (batch, anchors): how well each box will overlap a thing
+    boxes: Tensor  # (batch, anchors, 4)
+    anchors: Tensor  # (anchors, 3): x, y and stride
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.body = MobileNet(pretrained)
-        self.pyramid = FeaturePyramidNetwork(list(STAGE_CHANNELS), CHANNELS)
+        self.path = nn.Sequential(convolution(width, width), convolution(width, width, act=False))
 
-    def forward(self, images: Tensor) -> dict[str, Tensor]:
-        pyramid: dict[str, Tensor] = self.pyramid(dict(zip(LEVELS, self.body(images), strict=True)))
-        return pyramid
-
-
-class ProposalHead(RPNHead):  # type: ignore[misc]
-    def forward(self, x: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-        """In full precision: boxes are decoded in whatever type their offsets have."""
-        scores, offsets = super().forward(x)
-        return [level.float() for level in scores], [level.float() for level in offsets]
+    def forward(self, x: Tensor) -> Tensor:
+        added: Tensor = self.path(x)
+        return x + added
 
 
-def _pooler(size: int) -> MultiScaleRoIAlign:
-    # A box of 96 pixels is read from the stride-16 level.
-    return MultiScaleRoIAlign(LEVELS, size, sampling_ratio=1, canonical_scale=96)
+class Pyramid(nn.Module):
+    def __init__(self, taken: Sequence[int], preset: Preset) -> None:
+        super().__init__()
+        widths = preset.widths
+        self.lateral = nn.ModuleList(
+            nn.Conv2d(channels, width, 1) for channels, width in zip(taken, widths, strict=True)
+        )
+        self.down = nn.ModuleList(
+            nn.Identity() if fine == coarse else convolution(coarse, fine, 1)
+            for fine, coarse in pairwise(widths)
+        )
+        self.deepen = nn.ModuleList(
+            nn.Sequential(*(Residual(width) for _ in range(count)))
+            for width, count in zip(widths, preset.blocks, strict=True)
+        )
+        self.out = nn.ModuleList(
+            nn.Conv2d(width, preset.channels, 3, padding=1) for width in widths
+        )
+
+    def forward(self, stages: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        """The top-down path and the levels that the heads read, finest first."""
+        path: list[Tensor] = []
+        for level in reversed(range(len(stages))):
+            x = self.lateral[level](stages[level])
+            if path:
+                x = x + functional.interpolate(self.down[level](path[0]), scale_factor=2.0)
+            path.insert(0, self.deepen[level](x))
+        return path, [out(x) for out, x in zip(self.out, path, strict=True)]
 
 
 class Network(nn.Module):
-    """Takes raw BGR pixels at the size they are to be looked at, and leaves masks unpasted."""
+    """Takes (batch, height, width, 3) uint8 BGR pixels, with sides that 32 divides."""
 
-    def __init__(self, pretrained: bool) -> None:
+    def __init__(self, design: Design, pretrained: bool) -> None:
         super().__init__()
-        anchors = AnchorGenerator(((22, 36), (56, 84), (128, 200)), ((0.36, 1.0, 2.8),) * 3)
-        self.model = MaskRCNN(
-            Backbone(pretrained),
-            rpn_anchor_generator=anchors,
-            rpn_head=ProposalHead(CHANNELS, anchors.num_anchors_per_location()[0]),
-            rpn_pre_nms_top_n_train=150,
-            rpn_post_nms_top_n_train=96,
-            rpn_pre_nms_top_n_test=100,
-            rpn_post_nms_top_n_test=40,
-            rpn_fg_iou_thresh=0.55,
-            rpn_batch_size_per_image=128,
-            box_roi_pool=_pooler(7),
-            box_head=TwoMLPHead(CHANNELS * 7 * 7, 256),
-            box_predictor=FastRCNNPredictor(256, CLASSES),
-            box_batch_size_per_image=48,
-            box_positive_fraction=0.35,
-            box_score_thresh=0.1,
-            box_nms_thresh=0.45,
-            box_detections_per_img=24,
-            mask_roi_pool=_pooler(12),
-            mask_head=MaskRCNNHeads(CHANNELS, (32, 32, 32), 1),
-            mask_predictor=MaskRCNNPredictor(32, 16, CLASSES),
+        self.preset = preset = PRESETS[design.preset]
+        self.pixels, self.wavelet = Pixels(), WaveletFilter(design.wavelet)
+        taps = [stride.bit_length() - 2 for stride in preset.strides]
+        self.body = timm.create_model(
+            preset.backbone, pretrained, features_only=True, out_indices=taps
         )
+        Pixels.adapt(self.body)
+        if hasattr(self.body, "blocks"):  # MobileNet's last block widens it for the classifier
+            self.body.set_submodule("blocks.6", nn.Identity())
+        with torch.no_grad():
+            taken = [x.shape[1] for x in self.body.eval()(torch.zeros(1, 3, 64, 64))]
+        channels, classes = preset.channels, len(design.classes)
+        self.pyramid = Pyramid(taken, preset)
+        self.propose = nn.ModuleList(convolution(channels, channels) for _ in taken)
+        self.proposal = nn.ModuleList(nn.Conv2d(channels, 5, 1) for _ in taken)
+        self.box_head = nn.Sequential(
+            nn.Flatten(),
+            nn.Linear(channels * BOX_SIDE**2, preset.hidden),
+            nn.ReLU(),
+            nn.Linear(preset.hidden, preset.hidden),
+            nn.ReLU(),
+        )
+        self.verdict = nn.Linear(preset.hidden, 1 + classes + 4)
+        self.mask_head = nn.Sequential(
+            *(convolution(*pair) for pair in pairwise((channels, *preset.mask_channels)))
+        )
+        # Four values a cell, shuffled out to twice the side: a 2x2 transposed convolution.
+        self.mask = nn.Conv2d(preset.mask_channels[-1], 4 * classes, 1)
+        with torch.no_grad():
+            for layer in self.proposal:
+                layer.get_parameter("weight").normal_(0, 0.01)
+                layer.get_parameter("bias").copy_(torch.tensor([-4.0, 0, 0, 0, 0]))
 
-    def _run(
-        self, images: Tensor, targets: list[dict[str, Tensor]] | None
-    ) -> tuple[list[dict[str, Tensor]], dict[str, Tensor]]:
-        pixels = images.permute(0, 3, 1, 2)
-        sizes = [(pixels.shape[2], pixels.shape[3])] * len(images)
-        features = self.model.backbone(images)
-        # Anchors take the features' type, and half precision would move them by whole pixels.
-        features = {level: feature.float() for level, feature in features.items()}
-        proposals, first = self.model.rpn(ImageList(pixels, sizes), features, targets)
-        found, second = self.model.roi_heads(features, proposals, sizes, targets)
-        return found, first | second
+    def features(self, images: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+        path, levels = self.pyramid(self.body(self.wavelet(self.pixels(images))))
+        return path, levels
 
-    def losses(self, images: Tensor, targets: list[dict[str, Tensor]]) -> dict[str, Tensor]:
-        """`images` is (batch, height, width, 3) uint8."""
-        return self._run(images, targets)[1]
+    def proposals(self, levels: list[Tensor]) -> Proposed:
+        """The region proposal network, with one square anchor a cell."""
+        outputs, anchors = [], []
+        for index, (level, stride) in enumerate(zip(levels, self.preset.strides, strict=True)):
+            outputs.append(self.proposal[index](self.propose[index](level)).flatten(2))
+            y, x = torch.meshgrid(
+                *(torch.arange(side, device=level.device) for side in level.shape[2:]),
+                indexing="ij",
+            )
+            anchors.append(torch.stack([x + 0.5, y + 0.5, x * 0 + 1.0], -1).flatten(0, 1) * stride)
+        output, cells = torch.cat(outputs, 2).transpose(1, 2).float(), torch.cat(anchors)
+        reach = output[..., 1:].clamp(max=4).exp() * (ANCHOR_STRIDES * cells[:, 2:])
+        boxes = torch.cat([cells[:, :2] - reach[..., :2], cells[:, :2] + reach[..., 2:]], dim=2)
+        return Proposed(output[..., 0], boxes, cells)
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Boxes, labels, scores and (n, 24, 24) masks for one (height, width, 3) uint8 image."""
-        found = self._run(image[None], None)[0][0]
-        return found["boxes"], found["labels"], found["scores"], found["masks"][:, 0]
+    def atlas(self, levels: list[Tensor]) -> Tensor:
+        """The levels one under another, so that one RoIAlign reads from all of them."""
+        width = levels[0].shape[3]
+        padded = [functional.pad(level, (0, width - level.shape[3], 0, 1)) for level in levels]
+        return torch.cat(padded, dim=2).float().contiguous()
+
+    def pooled(
+        self, atlas: Tensor, height: int, frames: Tensor, boxes: Tensor, side: int
+    ) -> Tensor:
+        """`frames` says which picture of the batch each of the (n, 4) boxes is in."""
+        strides = self.preset.strides
+        size = (boxes[:, 2:] - boxes[:, :2]).clamp(min=1).prod(1, keepdim=True).sqrt()
+        level = (size / (POOLED_CELLS * strides[0])).log2().floor().clamp(0, len(strides) - 1)
+        shrunk = 0.5**level
+        top = 2 * (1 - shrunk) * height / strides[0] + level
+        placed = boxes * shrunk / strides[0] + torch.cat([top * 0, top, top * 0, top], dim=1)
+        regions = torch.cat([frames[:, None].float(), placed], dim=1)
+        read: Tensor = roi_align(atlas, regions, side, sampling_ratio=1, aligned=True)
+        return read
+
+    def classify(self, pooled: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits, the background's first, and offsets for the box."""
+        output = self.verdict(self.box_head(pooled)).float()
+        return output[:, :-4], output[:, -4:]
+
+    def outline(self, pooled: Tensor, labels: Tensor) -> Tensor:
+        """The logits of each region's mask for its own class, counted from 0."""
+        masks = functional.pixel_shuffle(self.mask(self.mask_head(pooled)), 2).float()
+        side = self.preset.mask_side
+        return masks.gather(1, labels[:, None, None, None].expand(-1, 1, side, side))[:, 0]
+
+    def forward(self, images: Tensor, least_score: Tensor) -> tuple[Tensor, ...]:
+        """The frame, box, label, score and unpasted mask of each thing found, best first.
+
+        No step is left with nothing to work on, so the best guess comes back whatever its score.
+        """
+        preset, height = self.preset, images.shape[1]
+        levels = self.features(images)[1]
+        proposed, atlas = self.proposals(levels), self.atlas(levels)
+        boxes, objectness = best_apart(
+            proposed.boxes, proposed.logits.sigmoid(), preset.proposals, PROPOSAL_OVERLAP
+        )
+        likely = objectness >= objectness.max().clamp(max=preset.least_objectness)
+        frames, places = likely.nonzero().unbind(1)
+        boxes = clipped(boxes[frames, places], images)
+        logits, offsets = self.classify(self.pooled(atlas, height, frames, boxes, BOX_SIDE))
+        scores, labels = logits.softmax(1)[:, 1:].max(1)
+        boxes = clipped(moved(boxes, offsets), images)
+        # Of boxes round one thing, the one to keep is also the one proposed as fitting best.
+        fit = objectness[frames, places]
+        rank, scores = scores * fit.sqrt(), scores * (fit / SOUND_OBJECTNESS).clamp(max=1)
+        apart = (frames * logits.shape[1] + labels)[:, None] * 2048.0
+        kept = nms(boxes + apart, rank, FINAL_OVERLAP)[: MOST_FOUND * images.shape[0]]
+        kept = kept[scores[kept] >= torch.minimum(least_score, scores[kept].max())]
+        frames, boxes, labels = frames[kept], boxes[kept], labels[kept]
+        regions = self.pooled(atlas, height, frames, boxes, preset.mask_side // 2)
+        return frames, boxes, labels, scores[kept], self.outline(regions, labels).sigmoid()
 
 
-def paper_network() -> nn.Module:
-    """ResNet-101-FPN at 640 pixels with torchvision's standard heads, untrained."""
-    backbone = resnet_fpn_backbone(backbone_name="resnet101", weights=None)
-    network: nn.Module = MaskRCNN(backbone, CLASSES, min_size=640, max_size=640)
-    return network
+def clipped(boxes: Tensor, images: Tensor) -> Tensor:
+    x1, y1, x2, y2 = boxes.clamp(min=0).unbind(-1)
+    height, width = images.shape[1:3]
+    return torch.stack([x1, y1, x2.clamp(max=width), y2.clamp(max=height)], dim=-1)

@@ -1,18 +1,34 @@
-"""Two large pretrained models that propose labels: DETR for boxes, SAM 2 for masks."""
+"""Large pretrained models that propose labels: DETR and OWL-ViT for boxes, SAM 2 for masks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import cv2
 import numpy as np
 import torch
-from transformers import DetrForObjectDetection, Sam2Config, Sam2Model
+from torchvision.ops import nms
+from transformers import (
+    AutoTokenizer,
+    DetrForObjectDetection,
+    OwlViTForObjectDetection,
+    Sam2Config,
+    Sam2Model,
+)
 
 from shared.arrays import Floats, Image, Mask
 from shared.training.backbone import DEVIATION, MEAN
+from shared.training.loop import device, has_bfloat16
 
 DETR, SAM = "facebook/detr-resnet-50", "facebook/sam2.1-hiera-tiny"
-DETR_SIDE = 416
+OWL = "google/owlvit-base-patch32"
+DETR_SIDE, OWL_SIDE = 416, 768
+OWL_MEAN, OWL_DEVIATION = (0.481, 0.458, 0.408), (0.269, 0.261, 0.276)
+OWL_SCORE = 0.05  # its scores run low; under this it boxes furniture and print
+PACKS = (
+    *("a product package", "a bottle", "a tin can", "a cardboard box", "a snack bag"),
+    *("a jar", "a carton", "a tube", "a fruit", "a sachet"),
+)
 SAM_SIDE = 512  # half its native size: a quarter of the time, and ample for small photos
 
 
@@ -29,9 +45,21 @@ class Proposal:
     quality: float  # SAM's own estimate of the mask's overlap with the truth
 
 
-def _pixels(image: Image, side: int) -> torch.Tensor:
+def _placed(value: Any) -> Any:
+    return value.to(device(), torch.bfloat16 if has_bfloat16() else torch.float32)
+
+
+def _pixels(
+    image: Image, side: int, mean: Sequence[float] = MEAN, deviation: Sequence[float] = DEVIATION
+) -> Any:
     rgb = cv2.cvtColor(cv2.resize(image, (side, side)), cv2.COLOR_BGR2RGB)
-    return torch.from_numpy((rgb / 255 - MEAN) / DEVIATION).permute(2, 0, 1)[None].bfloat16()
+    return _placed(torch.from_numpy((rgb / 255 - mean) / deviation).permute(2, 0, 1)[None])
+
+
+def _boxes(output: Any, image: Image) -> Floats:
+    centres, extents = np.split(output.pred_boxes[0].float().numpy(force=True), 2, axis=1)
+    boxes = np.hstack([centres - extents / 2, centres + extents / 2]).clip(0, 1)
+    return np.asarray(boxes * np.tile(image.shape[1::-1], 2), np.float32)
 
 
 class Teachers:
@@ -39,32 +67,42 @@ class Teachers:
         config: Any = Sam2Config.from_pretrained(SAM)
         config.vision_config.backbone_feature_sizes = [[SAM_SIDE // by] * 2 for by in (4, 8, 16)]
         config.prompt_encoder_config.image_size = SAM_SIDE
-        self._sam: Any = Sam2Model.from_pretrained(SAM, config=config).bfloat16()
-        self._detr: Any = DetrForObjectDetection.from_pretrained(DETR).bfloat16()
+        self._sam = _placed(Sam2Model.from_pretrained(SAM, config=config))
+        self._detr = _placed(DetrForObjectDetection.from_pretrained(DETR))
+        self._owl = _placed(OwlViTForObjectDetection.from_pretrained(OWL))
+        words = AutoTokenizer.from_pretrained(OWL)(PACKS, padding=True, return_tensors="pt")
+        self._packs = words.to(device())
         self._embedded: tuple[Image, Any] | None = None
 
     @torch.inference_mode()
     def find(self, image: Image) -> list[Found]:
         output = self._detr(pixel_values=_pixels(image, DETR_SIDE))
-        scores, classes = output.logits[0].float().softmax(-1)[:, :-1].max(-1)
-        centres, extents = np.split(output.pred_boxes[0].float().numpy(), 2, axis=1)
-        boxes = np.hstack([centres - extents / 2, centres + extents / 2]).clip(0, 1)
-        boxes *= np.tile(image.shape[1::-1], 2)
+        scores, classes = output.logits[0].float().cpu().softmax(-1)[:, :-1].max(-1)
+        boxes = _boxes(output, image)
         return [
             Found(self._detr.config.id2label[int(index)], float(score), box)
             for score, index, box in zip(scores, classes, boxes, strict=True)
             if score > 0.5
         ]
 
+    @torch.inference_mode()
+    def packs(self, image: Image) -> list[Floats]:
+        """Boxes round whatever looks like goods for sale. COCO has no class for most of them."""
+        pixels = _pixels(image, OWL_SIDE, OWL_MEAN, OWL_DEVIATION)
+        output = self._owl(pixel_values=pixels, **self._packs)
+        scores, boxes = output.logits[0].float().cpu().sigmoid().amax(-1), _boxes(output, image)
+        kept = nms(torch.from_numpy(boxes), scores, 0.5)
+        return [boxes[index] for index in kept[scores[kept] > OWL_SCORE].tolist()]
+
     def inside_box(self, image: Image, box: Floats) -> Proposal:
         scaled = box * SAM_SIDE / np.tile(image.shape[1::-1], 2)
-        prompt = torch.tensor(scaled, dtype=torch.float32)[None, None]
+        prompt = torch.tensor(scaled, dtype=torch.float32, device=device())[None, None]
         return self._propose(image, input_boxes=prompt, multimask_output=False)[0]
 
     def around_points(self, image: Image, groups: Floats) -> list[Proposal]:
         """Three masks for each group; `groups` is (groups, points, 2) in fractions of the image."""
-        prompt = torch.tensor(groups * SAM_SIDE, dtype=torch.float32)[None]
-        labels = torch.ones(prompt.shape[:3], dtype=torch.long)
+        prompt = torch.tensor(groups * SAM_SIDE, dtype=torch.float32, device=device())[None]
+        labels = torch.ones_like(prompt[..., 0], dtype=torch.long)
         return self._propose(image, input_points=prompt, input_labels=labels)
 
     @torch.inference_mode()
@@ -72,9 +110,9 @@ class Teachers:
         if self._embedded is None or self._embedded[0] is not image:
             self._embedded = image, self._sam.get_image_embeddings(_pixels(image, SAM_SIDE))
         output = self._sam(image_embeddings=self._embedded[1], **prompt)
-        logits = output.pred_masks[0].flatten(0, 1).float().numpy()
+        logits = output.pred_masks[0].flatten(0, 1).float().numpy(force=True)
         proposals = []
-        for logit, quality in zip(logits, output.iou_scores.flatten(), strict=True):
+        for logit, quality in zip(logits, output.iou_scores.flatten().cpu(), strict=True):
             smooth = cv2.resize(cv2.GaussianBlur(logit, (3, 3), 0), image.shape[1::-1])
             proposals.append(Proposal((smooth > 0).astype(np.uint8), float(quality)))
         return proposals

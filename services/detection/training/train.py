@@ -1,54 +1,103 @@
-"""Trains the hand and product detector and exports it."""
+"""Trains the detector in the paper's three stages, and exports it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
-from torch import Tensor
-from torch.utils.data import DataLoader
+from numpy.random import Generator
+from torch import Tensor, nn
 
-from services.detection.detector import fit_input
-from services.detection.labels import read_labelled
-from services.detection.training.data import Batch, Scenes, load_material
-from services.detection.training.network import Network
-from shared.arrays import Image
-from shared.images import read_image
+from services.detection.detector import LABELS, input_sizes
+from services.detection.training import data
+from services.detection.training.distillation import STRIDE, Distiller
+from services.detection.training.losses import Batch, detection_losses
+from services.detection.training.material import load_material
+from services.detection.training.network import Design, Network
+from services.detection.training.presets import PRESETS
+from shared.errors import InputError
+from shared.training.backbone import folded, spare_cpu
 from shared.training.export import export
-from shared.training.loop import Plan, device, fit
+from shared.training.loop import Group, Plan, device, fit, supplied
+from simulation.scenes import IGNORE
 
-AXES = {
-    "image": {0: "height", 1: "width"},
-    **{name: {0: "found"} for name in ("boxes", "labels", "scores", "masks")},
+AXES: dict[str, dict[int, str]] = {
+    "images": {0: "batch", 1: "height", 2: "width"},
+    "least_score": {},
+    **{name: {0: "found"} for name in ("frames", "boxes", "labels", "scores", "masks")},
 }
-PRETRAINED_SHARE = 0.5  # of the learning rate, for layers that already know ImageNet
+TRUNK = ("/body/", "/pyramid/", "/propose.", "/box_head/", "/mask_head/")
+PRETRAINED_SHARE = 0.4  # of the learning rate, for layers that already know ImageNet
+Supply = Callable[[Generator], Iterator[Batch]]
 
 
-def train(sources: Sequence[Path], plan: Plan, card: Mapping[str, object], out: Path) -> None:
-    datasets = [read_labelled(source, "train") for source in sources]
-    material = load_material(datasets)
+@dataclass(frozen=True)
+class Recipe:
+    preset: str = "slim"
+    wavelet: str = "none"
+    per_sku: bool = False  # the data's own classes, in place of hand and product
+    augment: bool = True
+    distil: bool = False
+
+
+def train(
+    sources: Sequence[Path], recipe: Recipe, plan: Plan, card: Mapping[str, object], out: Path
+) -> None:
+    material, preset = load_material(sources, named=recipe.per_sku), PRESETS[recipe.preset]
+    names = {thing.label for group in material.photos for one in group for thing in one.things}
+    if not names - {IGNORE}:
+        raise InputError("the data has no labelled photo")
+    classes = sorted(names - {IGNORE}) if recipe.per_sku else list(LABELS)
+    supply: Supply = partial(data.scenes, material, classes, preset, plan.batch_size)
+    if recipe.per_sku or not recipe.augment:
+        supply = data.photos(material, classes, preset, plan.batch_size, recipe.augment)
     torch.manual_seed(plan.seed)
-    network = Network(pretrained=True)
-    pretrained = list(network.model.backbone.body.parameters())
-    known = set(pretrained)
-    fresh = [one for one in network.parameters() if one not in known]
-
-    def batches(seed: int) -> Iterable[Batch]:
-        scenes = Scenes(material, plan.batch_size, seed)
-        return DataLoader(scenes, batch_size=None, num_workers=plan.workers)
+    design = Design(recipe.preset, recipe.wavelet, classes)
+    network, level = Network(design, pretrained=True), preset.strides.index(STRIDE)
+    if device().type == "cpu":
+        spare_cpu(network.body, preset.stem_layers)
+    learner = nn.ModuleList(
+        [network, *([Distiller(preset.widths[level])] if recipe.distil else [])]
+    )
 
     def losses(batch: Batch) -> dict[str, Tensor]:
-        images, targets = batch
-        moved = [{key: value.to(device()) for key, value in one.items()} for one in targets]
-        return network.losses(images.to(device()), moved)
+        path, levels = network.features(batch.images)
+        terms = detection_losses(network, levels, batch)
+        if recipe.distil:
+            terms["teacher"] = 3 * learner[1](path[level], network.pixels(batch.images))
+        return terms
 
-    groups = [(pretrained, PRETRAINED_SHARE), (fresh, 1.0)]
-    fit(network, groups, batches, losses, plan, out)
-    example = next(image for dataset in datasets for image in dataset if image.instances)
-    export_detector(network, read_image(example.path), card, out)
+    fit(learner, stages(network, learner), supplied(supply, plan), losses, plan, out)
+    export_detector(network, design, card, out)
+
+
+def stages(network: Network, learner: nn.Module) -> list[Group]:
+    """First the heads and the pyramid, then the backbone's late layers too, then everything."""
+    preset, body = network.preset, dict(network.body.named_parameters())
+    late = {one for name, one in body.items() if name.startswith(preset.late_layers)}
+    second, third = preset.stage_starts
+
+    def share(start: float, full: float, done: float) -> float:
+        return 0 if done < start else full * (preset.last_stage_rate if done >= third else 1)
+
+    known = set(body.values())
+    return [
+        Group([one for one in learner.parameters() if one not in known], partial(share, 0, 1)),
+        Group(
+            [one for one in body.values() if one in late], partial(share, second, PRETRAINED_SHARE)
+        ),
+        Group(
+            [one for one in body.values() if one not in late],
+            partial(share, third, PRETRAINED_SHARE),
+        ),
+    ]
 
 
 def export_detector(
-    network: Network, example: Image, card: Mapping[str, object], out: Path
+    network: Network, design: Design, card: Mapping[str, object], out: Path
 ) -> None:
-    """`example` must show something: tracing follows only the branches that it takes."""
-    export(network, torch.from_numpy(fit_input(example)[0]), AXES, card, out)
+    width, height = input_sizes(network.preset.sides["frames"])[0]
+    examples = torch.zeros(1, height, width, 3, dtype=torch.uint8), torch.tensor(0.3)
+    described = {**card, "design": asdict(design), "sides": network.preset.sides, "trunk": TRUNK}
+    export(folded(network.eval()), examples, AXES, described, out)

@@ -157,4 +157,4 @@ def train(
         }
         for index, (name, (outlines, usual)) in enumerate(zip(classes, remembered, strict=True))
     }
-    export(network, data[:2], AXES, {**card, "classes": taught}, out)
+    export(network, [data[:2]], AXES, {**card, "classes": taught}, out)

@@ -1,65 +1,131 @@
-"""Fits the numbers that turn cosines into chances."""
+"""Fits what training cannot: how to treat a hand, and how to turn cosines into chances."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
+from numpy.random import Generator
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from services.recognition.embedder import Embedder
-from services.recognition.gallery import Calibration, Gallery, fit_modes
-from services.recognition.training.data import FLAVOURS, Views
+from services.recognition.embedder import Embedder, Treatment
+from services.recognition.evaluation import enrol, served_crop
+from services.recognition.gallery import Calibration, Gallery, Points
+from services.recognition.modes import fit_modes
+from services.recognition.training.data import Classes, as_detected
 from shared.arrays import Floats
 from shared.crops import Specimen, crop
+from shared.runtime import Model
+from shared.training.export import amend_card
+from simulation.packs import random_pack
+from simulation.people import Hand, bundle, phone
+from simulation.sprites import one_of, trimmed
+from simulation.views import Views, gripped, sprite_specimen
 
 PHOTOS_ENROLLED = 5
 ROUNDS = 30
-MOST_SPECIMENS = 40  # of a class
+MOST_SPECIMENS = 30  # of a class
 VIEWS_A_TRACK = 4
+ODDMENTS = 15  # of each kind
 UNKNOWN_SHARE = 0.2  # of the products shown; far above real life, to err towards a review
-# A flavour that was never enrolled is as close to its sibling as a true match is, so no cut-off
+# A flavour that was never enrolled may be as close to its sibling as a true match is, so no cut-off
 # can catch it. The fit allows for those, or they would drag the cut-off up for nothing.
-TWIN_SHARE = 0.1
+TWIN_SHARE = 0.05
+OCCLUSIONS = (0.05, 0.15, 0.25, 0.35, 0.45)  # each stands for the tenth above it
+LEAST_GAIN = 0.002  # of the margin over the best wrong SKU; less does not pay for the treatment
+TREATMENTS: tuple[Treatment, ...] = ("none", "masked", "restored")
+NEUTRAL = Calibration(30, 0, 1)
 
 
-def calibrate(embedder: Embedder, classes: Sequence[Sequence[Specimen]]) -> Calibration:
-    """Enrols most classes from a few photos, shows it the rest, and maximises the likelihood."""
+def calibrate(out: Path, classes: Classes, hands: Sequence[Hand]) -> None:
+    """Adds both to the card of the model in `out`, which never trained on these classes."""
     rng = np.random.default_rng(0)
-    views = Views(rng)
+    views = Views(rng, hands)
+    some = [[found[n] for n in rng.permutation(len(found))[:MOST_SPECIMENS]] for found in classes]
+    amend_card(out, {"treatments": _treatments(Embedder.load(Model(out)), some, views, rng)})
+    fitted = _chances(Embedder.load(Model(out)), some, views, rng)
+    names = [found[0].name for found in classes]
+    amend_card(out, {"calibration": asdict(fitted), "classes_held_out": names})
+
+
+def _split(found: Sequence[Specimen]) -> int:
+    return min(PHOTOS_ENROLLED, len(found) - 1)
+
+
+def _treatments(
+    embedder: Embedder, classes: Classes, views: Views, rng: Generator
+) -> list[tuple[float, Treatment]]:
+    """At each occlusion, the treatment that leaves the right SKU farthest ahead."""
+    photos = {str(index): found[: _split(found)] for index, found in enumerate(classes)}
+    gallery, chosen = Gallery(enrol(embedder, photos), NEUTRAL), []
+    for occlusion in OCCLUSIONS:
+        margins = []
+        for index, found in enumerate(classes):
+            for one in found[_split(found) :]:
+                upright = crop(one.image, one.corners)
+                view, hidden = gripped(rng, upright, views.hand(), occlusion + 0.05)
+                hand = as_detected(rng, hidden)
+                points = embedder.embed([embedder.treated(view, hand, way) for way in TREATMENTS])
+                cosines = gallery.match(points).cosines
+                margins.append(cosines[:, index] - np.delete(cosines, index, 1).max(axis=1))
+        # Only a small margin is in danger, so growing a large one counts for nothing.
+        merit = np.minimum(margins, 0.2).mean(axis=0) - LEAST_GAIN * np.arange(len(TREATMENTS))
+        chosen.append((occlusion, TREATMENTS[int(merit.argmax())]))
+    return chosen
+
+
+def _chances(embedder: Embedder, classes: Classes, views: Views, rng: Generator) -> Calibration:
+    """Enrols most classes from a few photos, shows it the rest, and maximises the likelihood."""
+
+    def in_a_visit(specimen: Specimen) -> list[Points]:
+        seen = (views.seen(specimen) for _ in range(VIEWS_A_TRACK))
+        treated = [embedder.treated(view, as_detected(rng, hand)) for view, hand in seen]
+        return [embedder.embed(treated), embedder.embed(treated[:2])]
+
+    # What a detector also takes for products, and what shoppers bring.
+    sprites = (
+        one
+        for _ in range(ODDMENTS)
+        for one in (bundle(rng), phone(rng), views.hand().sprite, random_pack(rng).render(rng))
+    )
+    oddments = [one for x in sprites for one in in_a_visit(sprite_specimen("", trimmed(x)))]
     photos, tracks = [], []
-    for specimens in classes:
-        some = [specimens[n] for n in rng.permutation(len(specimens))[:MOST_SPECIMENS]]
-        photos.append([embedder.embed_enrolled(crop(one.image, one.corners)) for one in some])
-        crops = [views.of_specimen(one, FLAVOURS[0]) for one in some for _ in range(VIEWS_A_TRACK)]
-        tracks.append(np.split(embedder.embed(crops), len(some)))
+    for found in classes:
+        crops = [served_crop(embedder, one) for one in found]
+        photos.append([embedder.embed_enrolled(one) for one in crops])
+        pairs = zip(crops, found, strict=True)
+        tracks.append([[embedder.embed([still]), *in_a_visit(one)] for still, one in pairs])
     known = len(classes) - max(1, round(UNKNOWN_SHARE * len(classes)))
-    cosines, answers = [], []
+    matches, answers = [], []
     for _ in range(ROUNDS):
-        modes, shown = {}, []
+        modes, asked = {}, []
         for place, index in enumerate(rng.permutation(len(classes))):
-            order = rng.permutation(len(photos[index]))
-            enrolled, others = np.split(order, [min(PHOTOS_ENROLLED, len(order) - 1)])
+            enrolled, others = np.split(
+                rng.permutation(len(photos[index])), [_split(classes[index])]
+            )
             if place < known:
                 modes[str(place)] = fit_modes(np.concatenate([photos[index][n] for n in enrolled]))
-            shown += [(min(place, known), tracks[index][n]) for n in others[:10]]
-        gallery = Gallery(modes, Calibration(1, 0, 1))
-        cosines += [gallery.closeness(track) for _, track in shown]
-        answers += [answer for answer, _ in shown]
+            asked += [(min(place, known), one) for n in others[:5] for one in tracks[index][n]]
+        asked += [(known, one_of(rng, oddments)) for _ in range(len(asked) // 8)]
+        gallery = Gallery(modes, NEUTRAL)
+        matches += [gallery.match(track) for _, track in asked]
+        answers += [answer for answer, _ in asked]
+    cosines, fidelity = (np.array(one) for one in zip(*(m[2:4] for m in matches), strict=True))
+    return _likeliest(cosines, fidelity, np.array(answers))
 
-    return _likeliest(np.array(cosines), np.array(answers))
 
-
-def _likeliest(cosines: Floats, answers: Floats) -> Calibration:
+def _likeliest(cosines: Floats, fidelity: Floats, answers: Floats) -> Calibration:
     """`cosines` is (tracks, SKUs). An answer past the last SKU means one that was not enrolled."""
     enrolled = answers < cosines.shape[1]
 
     def surprise(numbers: Floats) -> float:
         calibration = Calibration(*numbers)
-        which = log_softmax(calibration.concentration * cosines[enrolled], axis=1)
-        known = (calibration.known(cosines.max(axis=1)) * (1 - TWIN_SHARE)).clip(1e-4)
+        which = log_softmax((calibration.kappa(fidelity[:, None]) * cosines)[enrolled], axis=1)
+        known = (calibration.known(cosines.max(axis=1), fidelity) * (1 - TWIN_SHARE)).clip(1e-4)
         right = which[np.arange(len(which)), answers[enrolled]]
         return -float(right.sum() + np.log(np.where(enrolled, known, 1 - known)).sum())
 
-    bounds = [(5, 80), (0.3, 0.95), (10, 60)]
-    best = minimize(surprise, [30, 0.65, 25], method="Nelder-Mead", bounds=bounds).x
+    bounds = [(5, 80), (0.3, 0.95), (10, 60), (0, 2), (0, 5)]
+    best = minimize(surprise, [30, 0.65, 25, 0.3, 1], method="Nelder-Mead", bounds=bounds).x
     return Calibration(*(round(float(number), 3) for number in best))

@@ -1,37 +1,34 @@
-"""Trains the embedding, exports it, and calibrates it on classes that it never saw."""
+"""Trains the embedding and the restorer, and calibrates them on classes that they never saw."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
-from torch import Tensor
-from torch.utils.data import DataLoader
+from torch import Tensor, nn
 
-from services.recognition.embedder import Embedder
+from services.recognition.embedder import RESTORER
 from services.recognition.training.calibration import calibrate
-from services.recognition.training.data import FLAVOURS, Batch, Pairs
-from services.recognition.training.network import Learner, Network
+from services.recognition.training.data import Classes, Pairs, pairs
+from services.recognition.training.network import Design, Learner, Network
+from services.recognition.training.restoration import export_restorer, train_restorer
 from shared.crops import CROP_SIZE, Specimen
 from shared.errors import InputError
-from shared.runtime import Model
 from shared.training.export import export
-from shared.training.loop import Plan, device, fit
+from shared.training.loop import Group, Plan, fit, supplied
+from simulation.flavours import SWAPS
+from simulation.people import Hand
 
-AXES = {"crops": {0: "batch"}, "points": {0: "batch"}}
+AXES = {name: {0: "batch"} for name in ("crops", "points", "fidelity")}
+TRUNK = ("/body/", "/widen.")
 PRETRAINED_SHARE = 0.3  # of the learning rate; more, and it forgets what new products need
 LEAST_CLASSES = 4
 
 
-def split_classes(names: Sequence[str]) -> tuple[list[str], list[str]]:
+def split_classes(specimens: Iterable[Specimen]) -> tuple[Classes, Classes]:
     """Classes to train on, and one in six to calibrate on, in runs so that look-alikes stay."""
-    held_out = [name for index, name in enumerate(names) if index % 18 in (1, 2, 3)]
-    held_out = held_out[: max(2, len(names) // 6)]
-    return [name for name in names if name not in held_out], held_out
-
-
-def train(specimens: Iterable[Specimen], plan: Plan, card: Mapping[str, object], out: Path) -> None:
     classes = defaultdict[str, list[Specimen]](list)
     for specimen in specimens:
         classes[specimen.name].append(specimen)
@@ -41,32 +38,55 @@ def train(specimens: Iterable[Specimen], plan: Plan, card: Mapping[str, object],
             f"training needs {LEAST_CLASSES} or more products with two or more photos each; found "
             f"{len(classes)} products, and these have one photo: {', '.join(lonely) or 'none'}"
         )
-    taught, held_out = split_classes(list(classes))
-    torch.manual_seed(plan.seed)
-    learner = Learner(len(taught) * len(FLAVOURS))
-    network = learner.network
+    held_out = [name for index, name in enumerate(classes) if index % 18 in (1, 2, 3)]
+    held_out = held_out[: max(2, len(classes) // 6)]
+    taught = [found for name, found in classes.items() if name not in held_out]
+    return taught, [classes[name] for name in held_out]
 
-    def batches(seed: int) -> Iterable[Batch]:
-        pairs = Pairs([classes[name] for name in taught], plan.batch_size, seed)
-        return DataLoader(pairs, batch_size=None, num_workers=plan.workers)
 
-    def losses(batch: Batch) -> dict[str, Tensor]:
-        return learner.losses(batch[0].to(device()), batch[1].to(device()))
-
-    fresh = [*network.widen.parameters(), *network.project.parameters(), learner.directions]
-    fit(
-        learner,
-        [(network.body.parameters(), PRETRAINED_SHARE), (fresh, 1)],
-        batches,
-        losses,
-        plan,
-        out,
-    )
+def train(
+    specimens: Iterable[Specimen],
+    hands: Sequence[Hand],
+    plan: Plan,
+    card: Mapping[str, object],
+    out: Path,
+) -> None:
+    taught, held_out = split_classes(specimens)
+    (network,) = train_embedders([Design()], taught, hands, plan, out)
     export_embedder(network, card, out)
-    calibration = calibrate(Embedder(Model(out)), [classes[name] for name in held_out])
-    fitted = {"calibration": asdict(calibration), "classes_held_out": held_out}
-    export_embedder(network, {**card, **fitted}, out)
+    shorter = replace(plan, steps=plan.steps // 2 + 1, batch_size=plan.batch_size // 4 + 1)
+    generator = train_restorer(taught, hands, shorter, out / RESTORER, recogniser=network)
+    export_restorer(generator, {**card, "model": RESTORER}, out / RESTORER)
+    calibrate(out, held_out, hands)
+
+
+def train_embedders(
+    designs: Sequence[Design], classes: Classes, hands: Sequence[Hand], plan: Plan, out: Path
+) -> list[Network]:
+    """One network of each design, all on the same batches."""
+    torch.manual_seed(plan.seed)
+    learners = [Learner(design, len(classes) * len(SWAPS)) for design in designs]
+    together = nn.ModuleList(learners)
+
+    def losses(batch: Pairs) -> dict[str, Tensor]:
+        return {
+            f"{name} {index}" if index else name: loss
+            for index, learner in enumerate(learners)
+            for name, loss in learner.losses(*batch).items()
+        }
+
+    weights = dict(together.named_parameters())
+    groups = [
+        Group(
+            [one for name, one in weights.items() if ".body." in name], lambda _: PRETRAINED_SHARE
+        ),
+        Group([one for name, one in weights.items() if ".body." not in name]),
+    ]
+    supply = supplied(partial(pairs, classes, hands, plan.batch_size), plan)
+    fit(together, groups, supply, losses, plan, out)
+    return [learner.network for learner in learners]
 
 
 def export_embedder(network: Network, card: Mapping[str, object], out: Path) -> None:
-    export(network, torch.zeros(2, *CROP_SIZE[::-1], 3, dtype=torch.uint8), AXES, card, out)
+    crops = torch.zeros(2, *CROP_SIZE[::-1], 3, dtype=torch.uint8)
+    export(network.cpu(), (crops,), AXES, {**card, "trunk": TRUNK}, out)

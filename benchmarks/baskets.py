@@ -1,0 +1,45 @@
+"""What cheaper uploads cost in accuracy, on a folder of labelled visits."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+import typer
+
+from cabinet.scoring import score
+from cabinet.simulated import Upload
+from cabinet.trial import Footage, play_all, read_footage, read_visits, stocked_system
+from shared.evidence import Truth
+from shared.images import decode, encode_jpeg, shrink
+from shared.video import Picture
+
+UPLOADS = (Upload(360, 60), Upload(360, 60, 2))
+REPORTED = ("exact_baskets", "settled_alone", "wrong_among_settled", "bytes_a_visit")
+
+
+def _reduced(upload: Upload, folder: Path, truth: Truth) -> Footage:
+    def smaller(seq: int, picture: Picture) -> Picture:
+        side = upload.height * 16 // 9
+        image = shrink(decode(picture.data, longest_side=side), side)
+        return Picture(seq, picture.t_ms, encode_jpeg(image, upload.quality))
+
+    return {
+        camera: [smaller(*numbered) for numbered in enumerate(pictures[:: upload.every])]
+        for camera, pictures in read_footage(folder, truth).items()
+    }
+
+
+def uploads(visits: Path, first: int = 160) -> None:
+    """The same visits as they are, and then with fewer and smaller frames."""
+    labelled, prices = read_visits(visits)
+    some = dict(list(labelled.items())[:first])
+    readers = {"as filmed": partial(read_footage)}
+    readers |= {str(one): partial(_reduced, one) for one in UPLOADS}
+    with stocked_system(visits) as client:
+        for name, read in readers.items():
+            figures = score(play_all(client, list(prices), some, read=read), prices)
+            print(name, json.dumps({key: figures[key] for key in REPORTED}), flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(uploads)

@@ -1,0 +1,115 @@
+"""The damage model: its parts, its cost, five photos, and real cartons with painted damage."""
+
+import json
+import subprocess
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+import typer
+
+from benchmarks.peers import PEER
+from cabinet.child import running_system
+from cabinet.model_options import served_detector
+from cabinet.normals import read_normals
+from services.behavior.damage import SHIPPED_MODEL, TERMS, DamageModel, Shown, fused
+from services.behavior.evaluation import GOOD, auroc, damage_figures, read_defects
+from services.behavior.memories import MOST_PHOTOS
+from services.behavior.training.damage import fit_fusion, split, validation
+from services.detection.outlines import main_product
+from shared.arrays import Floats
+from shared.images import image_files, read_image
+from shared.progress import progress
+from shared.runtime import Model
+from simulation.damage import HARMS, painted
+
+app = typer.Typer()
+# Each has its terms, and whether the confidence branch guides the decoder.
+WAYS = {
+    "shallow": (("shallow",), False),
+    "shallow, confidence": (("shallow",), True),
+    "deep": (("deep",), False),
+    "deep, confidence": (("deep",), True),
+    "both": (("shallow", "deep"), False),
+    "both, confidence": (("shallow", "deep"), True),
+    "memory alone, no autoencoder": (("memory",), False),
+    "served": (TERMS, True),
+}
+
+
+@app.command()
+def parts(data: Path, model: Path) -> None:
+    """Each way's fusion is fitted on blemishes painted onto DATA/train."""
+    served, (normal, tests) = DamageModel(Model(model)), read_defects(data)
+    memory, pictures = served.remember(normal), split(read_normals(data, served_detector()))
+    for guided in (False, True):
+        tried = validation(served, *pictures, guided)
+        maps = [served.differences(shown, memory, guided) for shown, *_ in tests]
+        for name in (name for name, way in WAYS.items() if way[1] == guided):
+            fusion = fit_fusion(tried, WAYS[name][0])
+            pairs = zip(maps, tests, strict=True)
+            results = ((fused(x, shown, fusion), bad, mask) for x, (shown, bad, mask) in pairs)
+            print(name, json.dumps(damage_figures(results)))
+
+
+@app.command()
+def cost(data: Path, model: Path) -> None:
+    """CPU milliseconds an image, beside anomalib's PatchCore."""
+    cv2.setNumThreads(0)
+    served, (normal, tests) = DamageModel(Model(model)), read_defects(data)
+    memory, started = served.remember(normal), time.process_time()
+    for shown, *_ in tests:
+        served.judge(shown, memory)
+    ours = (time.process_time() - started) * 1000 / len(tests)
+    theirs = subprocess.check_output([*PEER, "patchcore", str(len(normal))]).splitlines()[-1]
+    print(json.dumps({"ours": round(ours, 1), "patchcore": json.loads(theirs)}))
+
+
+@app.command()
+def enrolled(data: Path) -> None:
+    """Five normal photos and every test picture, over HTTP, with the shipped model."""
+    normal, tests = image_files(data / "train" / GOOD), image_files(data / "test")
+    with TemporaryDirectory() as folder, running_system(Path(folder)) as system:
+        client = system.client
+        client.enrol("x", [(one.name, one.read_bytes()) for one in normal[:: len(normal) // 5][:5]])
+        answers = [client.call("POST", "damage", "x", content=one.read_bytes()) for one in tests]
+    scores, flags = (np.array([one[key] for one in answers]) for key in ("score", "damaged"))
+    bad = np.array([one.parent.name != GOOD for one in tests])
+    print(json.dumps(_figures(scores, flags, bad)))
+
+
+def _figures(scores: Floats, flagged: Floats, damaged: Floats) -> dict[str, object]:
+    return {
+        "image_auroc": auroc(scores, damaged),
+        "intact_flagged": round(flagged[~damaged].mean(), 4),
+        "damaged_flagged": round(flagged[damaged].mean(), 4),
+    }
+
+
+@app.command()
+def cartons(data: Path, part: str = "test") -> None:
+    """Each photo twice: torn or opened, and with its own pixels laid on through the same mask."""
+    served, detector = DamageModel(Model(SHIPPED_MODEL)), served_detector()
+    rng, scores = np.random.default_rng(0), []
+
+    def shown(path: Path) -> Shown:
+        image = read_image(path)
+        return Shown.outlined(image, main_product(detector, image))
+
+    for folder in progress(sorted((data / part).glob("*/")), "Judging"):
+        photos = image_files(data / "train" / folder.name)
+        chosen = photos[:: max(1, len(photos) // MOST_PHOTOS)][:MOST_PHOTOS]
+        memory = served.remember_held(list(map(shown, chosen)))
+        assert memory is not None
+        for one in map(shown, image_files(folder)):
+            paint, where = HARMS[str(rng.choice(list(HARMS)))](rng, one.image, one.region)
+            both = (Shown(painted(one.image, x, where), one.region) for x in (one.image, paint))
+            scores += [served.judge(picture, memory).score for picture in both]
+    values = np.array(scores)
+    print(json.dumps(_figures(values, values > served.threshold, np.arange(len(values)) % 2 > 0)))
+
+
+if __name__ == "__main__":
+    app()

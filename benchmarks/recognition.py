@@ -1,0 +1,183 @@
+"""The recogniser on `cartons/test`: under a hand, part by part, on new SKUs, and its cost.
+
+`DATA LABELS MODELS PICTURE`, where MODELS is what `benchmarks.recognition_models` wrote.
+"""
+
+import json
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from benchmarks.recognition_models import DESIGNS, RESTORERS, unseen_cartons
+from cabinet.model_options import served_detector
+from cabinet.specimens import read_enrolled_and_shown
+from services.detection.training.material import read_hands
+from services.recognition.embedder import SHIPPED_MODEL, Embedder, Treatment, hand_cover, masked
+from services.recognition.evaluation import by_name, enrol
+from services.recognition.gallery import Calibration, Gallery, Points
+from services.recognition.modes import MAX_MODES, Modes, unit
+from services.recognition.training.data import as_detected
+from shared.arrays import Image, Mask
+from shared.crops import Specimen, crop
+from shared.images import encode_jpeg
+from shared.runtime import Model
+from simulation.people import Hand
+from simulation.sprites import one_of
+from simulation.views import gripped
+
+POOLED = 5
+PLAIN = Calibration(30, 0, 1)  # ranks as any other does
+
+
+class Covered(NamedTuple):
+    name: str
+    whole: Image
+    crop: Image
+    hand: Mask  # as coarse and as far off as the detector's
+
+
+def covered(shown: Sequence[Specimen], hands: Sequence[Hand], share: float) -> list[Covered]:
+    rng, rows = np.random.default_rng(0), []
+    for one in shown:
+        whole = crop(one.image, one.corners)
+        view, hidden = gripped(rng, whole, one_of(rng, hands), share)
+        view, hidden = (view, hidden) if share else (whole, hidden * 0)
+        rows.append(Covered(one.name, whole, view, as_detected(rng, hidden)))
+    return rows
+
+
+def top1(
+    embedder: Embedder, gallery: Gallery, rows: Sequence[Covered], way: Treatment | None = None
+) -> list[float]:
+    """From one photo, and from each photo with the next four of its product."""
+    points = embedder.embed([embedder.treated(one.crop, one.hand, way) for one in rows])
+    places, right = defaultdict[str, list[int]](list), []
+    for index, one in enumerate(rows):
+        places[one.name].append(index)
+    for name, indices in places.items():
+        for start in range(len(indices)):
+            tracks = (np.roll(indices, -start)[:count] for count in (1, POOLED))
+            answers = (gallery.identify(Points(*(x[n] for x in points)))[0] for n in tracks)
+            right.append([answer.candidates[0].sku == name for answer in answers])
+    return list(np.mean(right, axis=0).round(4).tolist())
+
+
+def ablation(
+    models: Path, photos: Mapping[str, Sequence[Specimen]], rows: Sequence[Covered]
+) -> dict[str, list[float]]:
+    """Without vMF, a network has a plain softmax and a SKU is one mean."""
+    figures = {}
+    for name in DESIGNS:
+        embedder = Embedder.load(Model(models / name))
+        gallery = Gallery(enrol(embedder, photos, MAX_MODES if name == "full" else 1), PLAIN)
+        for way in ("none", "masked", "restored"):
+            figures[f"{name}, {way}"] = top1(embedder, gallery, rows, way)
+    return figures
+
+
+def new_products(
+    embedder: Embedder, enrolled: Sequence[Specimen], shown: Sequence[Specimen], new: list[str]
+) -> dict[str, float]:
+    modes = enrol(embedder, by_name(enrolled, 5))
+    everything = Gallery(modes, embedder.calibration)
+    rest = Gallery({sku: modes[sku] for sku in modes if sku not in new}, embedder.calibration)
+    views = [embedder.embed([crop(one.image, one.corners)]) for one in shown]
+    names, fresh = np.array([one.name for one in shown]), np.isin([x.name for x in shown], new)
+    right = np.array([everything.identify(view)[0].candidates[0].sku for view in views]) == names
+    sure = np.array([rest.identify(view)[0].confidence for view in views])
+    return {
+        "top1": right[fresh].mean(),
+        "refused_when_90_of_known_accepted": (sure[fresh] < np.quantile(sure[~fresh], 0.1)).mean(),
+        "refused_at_0.9": (sure[fresh] < 0.9).mean(),
+        "known_accepted_at_0.9": (sure[~fresh] >= 0.9).mean(),
+    }
+
+
+def _ssim(one: Image, other: Image) -> float:
+    a, b = one.astype(np.float32), other.astype(np.float32)
+    ma, mb, aa, bb, ab = (cv2.GaussianBlur(x, (11, 11), 1.5) for x in (a, b, a * a, b * b, a * b))
+    level = (2 * ma * mb + 6.5025) / (ma**2 + mb**2 + 6.5025)
+    return float(
+        (level * (2 * (ab - ma * mb) + 58.5225) / (aa - ma**2 + bb - mb**2 + 58.5225)).mean()
+    )
+
+
+def restoration(models: Path, rows: Sequence[Covered], picture: Path) -> dict[str, list[float]]:
+    """PSNR and SSIM of the whole crop. The picture has a row for each way, under the hand's."""
+
+    def painter(folder: Path) -> Callable[[Image, Mask], Image]:
+        model = Model(folder)
+        return lambda view, cover: model.run({"crops": view[None], "covers": cover[None]})[0][0]
+
+    ways: dict[str, Callable[[Image, Mask], Image]] = {
+        "masked": masked,
+        "OpenCV": lambda view, cover: cv2.inpaint(view, cover, 3, cv2.INPAINT_TELEA),
+        **{name: painter(models / name) for name in reversed(RESTORERS)},
+        "shipped": painter(SHIPPED_MODEL / "restorer"),
+    }
+    mended = {name: [way(x.crop, hand_cover(x.hand)) for x in rows] for name, way in ways.items()}
+    strips = [[x.crop for x in rows], mended["OpenCV"], mended["shipped"], [x.whole for x in rows]]
+    sheet = np.vstack([np.hstack(strip[:: len(rows) // 8][:8]) for strip in strips])
+    picture.write_bytes(encode_jpeg(cv2.resize(sheet, None, fx=0.75, fy=0.75), 80))
+    figures = {}
+    for name, pictures in mended.items():
+        pairs = [(one, row.whole) for one, row in zip(pictures, rows, strict=True)]
+        scores = [(cv2.PSNR(*pair), _ssim(*pair)) for pair in pairs]
+        figures[name] = np.mean(scores, axis=0).round(3).tolist()
+    return figures
+
+
+def costs(embedder: Embedder, modes: Mapping[str, Modes], rows: Sequence[Covered]) -> object:
+    """CPU milliseconds from a crop to its SKU. The large gallery is the real one, shaken."""
+    rng, real, crowd = np.random.default_rng(0), list(modes.values()), {}
+    for number in range(10_000):
+        directions, tightness = real[number % len(real)]
+        shaken = unit(directions + rng.normal(0, 0.06, embedder.dimensions)).astype(np.float32)
+        crowd[str(number)] = Modes(shaken, tightness)
+    few, many = Gallery(modes, PLAIN), Gallery({**crowd, **modes}, PLAIN)
+
+    def each(gallery: Gallery, way: Treatment) -> float:
+        started = time.process_time()
+        for one in rows:
+            gallery.identify(embedder.embed([embedder.treated(one.crop, one.hand, way)]))
+        return round((time.process_time() - started) * 1000 / len(rows), 2)
+
+    return {
+        "plain": each(few, "masked"),
+        "restored": each(few, "restored"),
+        "plain, 10,000 SKUs": each(many, "masked"),
+        "top1, 10,000 SKUs": top1(embedder, many, rows),
+    }
+
+
+def main(data: Path, labels: Path, models: Path, picture: Path) -> None:
+    cv2.setNumThreads(0)
+    enrolled, shown = read_enrolled_and_shown(data / "cartons", "test", served_detector())
+    hands = read_hands([labels / "cartons-test.json", labels / "hands-test.json"])
+    shipped, five = Embedder.load(Model(SHIPPED_MODEL)), by_name(enrolled, 5)
+    gallery = Gallery(enrol(shipped, by_name(enrolled)), shipped.calibration)
+    rows, unseen = covered(shown, hands, 0.4), Embedder.load(Model(models / "full"))
+    figures = {
+        "curve": {
+            n: top1(shipped, gallery, covered(shown, hands, n / 100)) for n in range(0, 70, 10)
+        },
+        "shipped": {
+            way: top1(shipped, gallery, rows, way) for way in ("none", "masked", "restored")
+        },
+        "ablation": ablation(models, five, rows),
+        "new products": new_products(unseen, enrolled, shown, unseen_cartons(data)),
+        "restoration": restoration(models, rows, picture),
+        "milliseconds": costs(shipped, enrol(shipped, five), rows),
+    }
+    for name, figure in figures.items():
+        print(name, json.dumps(figure))
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,79 @@
+"""Makes the props of simulated visits from the real data sets: `DATA LABELS OUT`.
+
+OUT/test shows only photos, hands, rooms and meshes that no model trained on. OUT/train is for
+training the behaviour model and for setting thresholds.
+"""
+
+import shutil
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from services.detection.labels import PRODUCT, Instance, read_labelled
+from services.detection.training.material import load_material, read_hands, whole_products
+from shared.arrays import Image
+from shared.crops import crop, enclosing_corners, natural_size
+from shared.images import encode_jpeg, encode_png, image_files, read_image
+from simulation.sprites import Sprite, trimmed
+
+PHOTOS = 8  # enrolled for each product
+LEAST_CUTOUTS = 3
+
+
+def _upright(sprite: Sprite) -> Sprite:
+    framed = cv2.copyMakeBorder(sprite, 2, 2, 2, 2, cv2.BORDER_CONSTANT)
+    corners = enclosing_corners(cv2.findNonZero(framed[..., 3])) / framed.shape[1::-1]
+    return trimmed(crop(framed, corners, natural_size(framed, corners)))
+
+
+def alone(image: Image, product: Instance) -> bytes:
+    """The part of a photo round one of its products."""
+    margin = 0.2 * (product.box[2:] - product.box[:2])
+    x1, y1, x2, y2 = (product.box + np.r_[-margin, margin]).clip(0).astype(int)
+    return encode_jpeg(image[y1:y2, x1:x2])
+
+
+def _save(folder: Path, suffix: str, pictures: list[bytes]) -> None:
+    folder.mkdir(parents=True)
+    for number, picture in enumerate(pictures):
+        (folder / f"{number}.{suffix}").write_bytes(picture)
+
+
+def main(data: Path, labels: Path, out: Path) -> None:
+    photos = defaultdict[str, list[bytes]](list)
+    for path in image_files(data / "cartons/train"):
+        photos[path.parent.name].append(path.read_bytes())
+    for labelled in read_labelled(data / "snacks", "train"):
+        image = read_image(labelled.path)
+        for one in labelled.instances:
+            photos[one.name] += [alone(image, one)] * len(whole_products(image, [one]))
+    for part, suffix in (("train", ""), ("test", "-test")):
+        cutouts = defaultdict[str, list[bytes]](list)
+        shown = read_labelled(labels / f"cartons{suffix}.json", part) + read_labelled(
+            data / "snacks", part
+        )
+        for labelled in shown:
+            image = read_image(labelled.path)
+            for one in (one for one in labelled.instances if one.kind == PRODUCT):
+                cutouts[one.name] += [encode_png(_upright(x)) for x in whole_products(image, [one])]
+        for name, found in cutouts.items():
+            if len(found) >= LEAST_CUTOUTS:
+                spread = np.linspace(0, len(photos[name]) - 1, PHOTOS).astype(int)
+                _save(
+                    out / part / "goods" / name / "cutouts", "png", found[:: 1 + len(found) // 20]
+                )
+                _save(
+                    out / part / "goods" / name / "photos", "jpg", [photos[name][n] for n in spread]
+                )
+        hands = read_hands([labels / f"{name}{suffix}.json" for name in ("cartons", "hands")])
+        _save(out / part / "hands", "png", [encode_png(trimmed(one.sprite)) for one in hands])
+        rooms = load_material([labels / f"groceries{suffix}.json"]).rooms
+        _save(out / part / "rooms", "jpg", list(map(encode_jpeg, rooms)))
+        shutil.copytree(labels / f"meshes{suffix}", out / part / "meshes")
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,124 @@
+"""What was done with a product, from the boxes and looks of the hands and of itself."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeVar, get_args
+
+import cv2
+import numpy as np
+
+from shared.arrays import Floats, Image
+from shared.contract import Behavior
+from shared.messages import Frame, Glimpse
+from shared.runtime import Model
+
+SHIPPED_MODEL = Path(__file__).parent / "model"
+BEHAVIORS: tuple[Behavior, ...] = get_args(Behavior)
+HARMFUL = slice(2, None)  # of those
+STEPS, NODES = 24, 3  # the product, then two hands
+PATCH = 32  # pixels
+SURROUNDINGS = 3.2  # product sizes across; enough to take in a face that it is raised to
+LEAST_GLIMPSES = 4
+LONGEST_GAP_MS = 400
+CLIP_FRAMES = 48  # looked at, of a clip that belongs to no visit
+FRAME_SIDE = 320  # pixels; the patches hold no more
+KEY_FRAMES = 3
+T = TypeVar("T")
+
+
+class Clip(NamedTuple):
+    """What the network reads. Lengths are in the frame's mean side, from its middle."""
+
+    boxes: Floats  # (steps, nodes, 5): x, y, width, height, and 1 if it was seen
+    seconds: Floats  # (steps,), from the first
+    patches: Image  # (steps, nodes + 1, side, side, 3): each node, then the surroundings
+
+
+@dataclass(frozen=True)
+class Action:
+    chances: dict[Behavior, float]
+    key_frames: list[Glimpse]  # where harm is likeliest, in order
+
+    @property
+    def behavior(self) -> Behavior:
+        return max(self.chances, key=self.chances.__getitem__)
+
+    @property
+    def harm(self) -> float:
+        return sum(self.chances[name] for name in BEHAVIORS[HARMFUL])
+
+
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """At most that many, evenly."""
+    return [items[n] for n in np.unique(np.linspace(0, len(items) - 1, count).round().astype(int))]
+
+
+def seen_ms(glimpses: Sequence[Glimpse]) -> Floats:
+    """The time of each, on a clock that stops while nothing is in view."""
+    times = [one.frame.t_ms for one in glimpses]
+    return np.diff(times, prepend=times[:1]).clip(max=LONGEST_GAP_MS).cumsum()
+
+
+def steps_of(glimpses: Sequence[Glimpse]) -> list[Glimpse]:
+    """Those nearest to even times, while a product was in view. None if that was too brief."""
+    times = seen_ms(glimpses)
+    held = [t for t, one in zip(times, glimpses, strict=True) if one.product]
+    if len(held) < LEAST_GLIMPSES:
+        return []
+    return [glimpses[np.abs(times - t).argmin()] for t in np.linspace(held[0], held[-1], STEPS)]
+
+
+def clip_of(steps: Sequence[Glimpse], picture: Callable[[Frame], Image]) -> Clip:
+    boxes = np.zeros((len(steps), NODES, 5), np.float32)
+    patches = np.zeros((len(steps), NODES + 1, PATCH, PATCH, 3), np.uint8)
+    images = {frame: picture(frame) for frame in {one.frame for one in steps}}
+    last = np.array(next(one.product for one in steps if one.product))
+    for glimpse, row, cut in zip(steps, boxes, patches, strict=True):
+        image, last = images[glimpse.frame], np.array(glimpse.product or last)
+        size = np.array(image.shape[1::-1])
+        # The hand that is nearer to the product comes first.
+        hands = sorted(glimpse.hands, key=lambda box: np.abs(box - last).sum())
+        for node, box in enumerate(np.array([last, *hands])):
+            low, high = np.reshape(box, (2, 2)) * size
+            middle, extent = (low + high) / 2, high - low
+            row[node] = *(np.r_[middle - size / 2, extent] / np.sqrt(size.prod())), 1
+            cut[node] = _patch(image, middle, 1.2 * extent.max())
+            if node == 0:
+                cut[-1] = _patch(image, middle, SURROUNDINGS * np.sqrt(extent.prod()))
+        row[0, 4] = glimpse.product is not None
+    return Clip(boxes, seen_ms(steps).astype(np.float32) / 1000, patches)
+
+
+def _patch(image: Image, middle: Floats, side: float) -> Image:
+    scale = side / (2 * PATCH)
+    placed = np.c_[np.eye(2) * scale, middle - side / 2]
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    large = cv2.warpAffine(image, placed, (2 * PATCH, 2 * PATCH), flags=flags)
+    return cv2.resize(large, (PATCH, PATCH), interpolation=cv2.INTER_AREA)
+
+
+class ActionModel:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @property
+    def threshold(self) -> float:
+        """The chance of harm above which a return is suspect."""
+        return float(self.model.card["threshold"])
+
+    def watch(
+        self, glimpses: Sequence[Glimpse], picture: Callable[[Frame], Image]
+    ) -> Action | None:
+        steps = steps_of(glimpses)
+        return self.classify(steps, clip_of(steps, picture)) if steps else None
+
+    def classify(self, steps: Sequence[Glimpse], clip: Clip) -> Action:
+        inputs = {name: part[None] for name, part in clip._asdict().items()}
+        chances, harm = (output[0] for output in self.model.run(inputs))
+        # Of the frames that show harm, those in which the product moves least show it best.
+        moves = np.linalg.norm(np.gradient(clip.boxes[:, 0, :2], axis=0), axis=1)
+        merit = harm / (1 + 0.2 * moves / clip.boxes[:, 0, 2:4].mean(axis=1))
+        best = [n for n in np.argsort(-merit)[:KEY_FRAMES] if merit[n] >= merit.max() / 2]
+        keys = {steps[n].frame.t_ms: steps[n] for n in sorted(best)}
+        return Action(dict(zip(BEHAVIORS, chances.tolist(), strict=True)), list(keys.values()))

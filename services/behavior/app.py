@@ -1,0 +1,19 @@
+"""Behaviour: catches a product that was drunk from or torn, and then put back."""
+
+from services.behavior import actions, damage
+from services.behavior.api import routes
+from services.behavior.memories import Memories
+from services.behavior.worker import BehaviorWorker
+from shared.context import Context, Service
+from shared.streams import RECOGNISED
+
+
+def build(context: Context) -> Service:
+    action_model = actions.ActionModel(context.load_model("behavior", actions.SHIPPED_MODEL))
+    damage_model = damage.DamageModel(context.load_model("damage", damage.SHIPPED_MODEL))
+    memories = Memories(context, damage_model)
+    worker = BehaviorWorker(context, action_model, damage_model, memories)
+    return Service(
+        routes(context, action_model, damage_model, memories),
+        context.consumers(RECOGNISED, worker.handle, worker.give_up),
+    )

@@ -1,0 +1,89 @@
+"""Ties a returned product to how it left, and compares the two."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from services.behavior.actions import seen_ms
+from services.behavior.damage import DamageModel, Shown, Verdict
+from shared.arrays import Floats, Image
+from shared.crops import CROP_SIZE, standing
+from shared.messages import Frame, Glimpse, Track, View
+
+MARGIN_MS = 300  # a product is in view a little before it crosses out, and after it crosses in
+JUDGED_VIEWS, LEAST_VIEWS = 3, 2  # a glint or a missed finger is in one view; a tear is in all
+OUTGOING_VIEWS = 3
+LEAST_SEEN_MS = 1500  # nobody opens a pack and puts it back in less
+LEAST_SHOWN = 0.3  # of a view's rectangle
+SHUTTER_MS = 10  # typical; firmware does not say
+
+
+def ways_out(returned: Track, tracks: Sequence[Track]) -> list[Track]:
+    """The earlier takes that this may be the return of, in order. Empty if it is no return."""
+    if not returned.crossings or returned.crossings[-1].type != "return" or not returned.identity:
+        return []
+    takes = [
+        track
+        for track in tracks
+        if track.camera == returned.camera
+        and track.crossings
+        and track.crossings[0].type == "take"
+        and track.crossings[0].t_ms <= returned.crossings[-1].t_ms
+    ]
+    same = [one for one in takes if one.identity and one.identity.sku == returned.identity.sku]
+    return sorted(same or takes, key=lambda one: one.crossings[0].t_ms)
+
+
+def since_taken(
+    returned: Track, taken: Sequence[Track], glimpses: Sequence[Glimpse]
+) -> list[Glimpse]:
+    """Empty if the product was hardly in view, as when it was carried out of the picture."""
+    start, end = taken[0].crossings[0].t_ms, returned.crossings[-1].t_ms
+    out = [one for one in glimpses if one.product and start <= one.frame.t_ms <= end]
+    if seen_ms(out).max(initial=0) < LEAST_SEEN_MS:
+        return []
+    return [one for one in glimpses if start - MARGIN_MS <= one.frame.t_ms <= end + MARGIN_MS]
+
+
+def damage_of(
+    model: DamageModel,
+    returned: Track,
+    taken: Sequence[Track],
+    enrolled: Floats | None,
+    picture: Callable[[Frame], Image],
+) -> tuple[Verdict, Shown] | None:
+    """The least damage that any good view shows, beside the enrolled photos and its way out."""
+
+    def usable(track: Track, views: Sequence[View], most: int) -> list[Shown]:
+        shown = (_shown(track, view, picture(view.frame)) for view in views[:most])
+        return [one for one in shown if one.region.mean() >= LEAST_SHOWN]
+
+    left_at = taken[-1].crossings[0].t_ms
+    middle = (left_at + returned.crossings[-1].t_ms) / 2
+    # Any later, and the view may show the damage too.
+    early = [
+        view for view in taken[-1].views if view.frame.t_ms <= min(middle, left_at + 2 * MARGIN_MS)
+    ]
+    late = [view for view in returned.views if view.frame.t_ms > middle]
+    judged = usable(returned, late, JUDGED_VIEWS)
+    if len(judged) < LEAST_VIEWS or enrolled is None:
+        return None
+    outgoing = [model.codes(one) for one in usable(taken[-1], early, OUTGOING_VIEWS)]
+    memory = np.concatenate([enrolled, *outgoing])
+    return min(((model.judge(one, memory), one) for one in judged), key=lambda pair: pair[0].score)
+
+
+def _shown(track: Track, view: View, picture: Image) -> Shown:
+    """With the hand's motion about that frame, turned into the crop's own pixels."""
+    near = sorted(track.sightings, key=lambda one: abs(one.t_ms - view.frame.t_ms))[:3]
+    first, *_, last = sorted(near * 2, key=lambda one: one.t_ms)
+    size = np.array(picture.shape[1::-1])
+    moved = np.subtract(last.box, first.box).reshape(2, 2).mean(axis=0) * size
+    corners = standing(np.array(view.outline.corners) * size)
+    axes = (corners[[1, 3]] - corners[0]) / np.array(CROP_SIZE)[:, None]
+    across, down = (
+        np.linalg.pinv(axes.T) @ moved * SHUTTER_MS / max(last.t_ms - first.t_ms, SHUTTER_MS)
+    )
+    motion = float(np.clip(across, -40, 40)), float(np.clip(down, -40, 40))
+    return replace(Shown.outlined(picture, view.outline), motion=motion)

@@ -1,0 +1,105 @@
+"""Trains the behaviour model on labelled clips, and sets when a return is suspect."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+
+from services.behavior.actions import BEHAVIORS, HARMFUL, PATCH, STEPS, ActionModel, Clip
+from services.behavior.evaluation import Example
+from services.behavior.training.hoi import Network, harm_logits
+from shared.arrays import Floats
+from shared.errors import InputError
+from shared.runtime import Model
+from shared.training.export import amend_card, export
+from shared.training.loop import Group, Plan, fit, supplied
+from simulation.camera import relight
+
+AXES = {name: {0: "batch"} for name in (*Clip._fields, "chances", "harm")}
+VALIDATION_EVERY = 7
+FALSE_ALARMS = 0.004  # of innocent clips; the damage model adds its own
+THRESHOLDS = (0.8, 0.99)  # a few validation clips must not set it just anywhere
+
+
+class Clips(NamedTuple):
+    boxes: Tensor
+    seconds: Tensor
+    patches: Tensor
+    classes: Tensor
+    harming: Tensor  # for each step; -1 where a harmful clip does not say when
+
+
+def varied(rng: Generator, clip: Clip, order: Floats) -> Clip:
+    """Those steps of it, as another camera would see them: turned, mirrored, moved and lit."""
+    boxes, seconds, patches = (part[order] for part in clip)
+    if rng.random() < 0.5:
+        boxes, patches = boxes[..., [1, 0, 3, 2, 4]], patches.swapaxes(2, 3)
+    for axis in (0, 1):
+        if rng.random() < 0.5:
+            boxes[..., axis], patches = -boxes[..., axis], np.flip(patches, 3 - axis)
+    present = boxes[..., 2:3] > 0
+    boxes[..., :4] *= np.exp(rng.normal(0, 0.15))
+    boxes[..., :2] += present * rng.normal(0, 0.06, 2)
+    boxes[..., :4] += present * rng.normal(0, 0.003, boxes[..., :4].shape)
+    lit = relight(rng, np.ascontiguousarray(patches).reshape(-1, PATCH, 3), 0.1)
+    lit = cv2.cvtColor(lit, cv2.COLOR_BGR2RGB) if rng.random() < 0.2 else lit
+    paced = np.abs(seconds - seconds[0]) * np.float32(np.exp(rng.normal(0, 0.2)))
+    there = np.concatenate([present, present[:, :1]], axis=1)[..., None, None]
+    return Clip(boxes, paced, lit.reshape(patches.shape) * there)
+
+
+def batches(examples: Sequence[Example], size: int, rng: Generator) -> Iterator[Clips]:
+    while True:
+        rows = []
+        for one in (examples[n] for n in rng.integers(len(examples), size=size)):
+            shaken = np.arange(STEPS) + rng.normal(0, 0.4, STEPS)
+            order = np.sort(shaken.round().clip(0, STEPS - 1)).astype(int)
+            # Run backwards, a product that is put back is still put back.
+            order = order[::-1] if one.behavior == "no_purchase" and rng.random() < 0.5 else order
+            unsaid = one.harm_ms is None and one.behavior in BEHAVIORS[HARMFUL]
+            harming = [-1.0 if unsaid else one.harming(one.steps[n]) for n in order]
+            assert one.clip
+            rows.append(
+                (
+                    *varied(rng, one.clip, order),
+                    BEHAVIORS.index(one.behavior),
+                    np.array(harming, "f"),
+                )
+            )
+        yield Clips(*(torch.from_numpy(np.array(part)) for part in zip(*rows, strict=True)))
+
+
+def train(examples: Sequence[Example], plan: Plan, card: Mapping[str, object], out: Path) -> None:
+    usable = [one for one in examples if one.clip]
+    if lacking := [name for name in BEHAVIORS if sum(one.behavior == name for one in usable) < 2]:
+        raise InputError(
+            f"these need two or more clips with a product in a hand: {', '.join(lacking)}"
+        )
+    held_out = usable[1::VALIDATION_EVERY]
+    taught = [one for n, one in enumerate(usable) if n % VALIDATION_EVERY != 1]
+    torch.manual_seed(plan.seed)
+    network = Network(len(BEHAVIORS))
+
+    def losses(batch: Clips) -> dict[str, Tensor]:
+        each, graph, temporal = network.scores(batch.boxes, batch.seconds, batch.patches)
+        when = functional.binary_cross_entropy_with_logits(
+            harm_logits(each), batch.harming.clamp(min=0), (batch.harming >= 0).float()
+        )
+        return {**network.class_losses(graph, temporal, batch.classes), "when": 4 * when}
+
+    supply = partial(batches, taught, plan.batch_size)
+    fit(network, [Group(network.parameters())], supplied(supply, plan), losses, plan, out)
+    described = {**card, "simulated": all(one.simulated for one in usable)}
+    export(network, next(supply(np.random.default_rng(0)))[:3], AXES, described, out)
+    served = ActionModel(Model(out))
+    innocent = [one for one in held_out if one.behavior not in BEHAVIORS[HARMFUL]]
+    harms = [served.classify(one.steps, one.clip).harm for one in innocent if one.clip]
+    threshold = np.clip(np.quantile(harms or [1], 1 - FALSE_ALARMS), *THRESHOLDS)
+    amend_card(out, {"threshold": round(float(threshold), 4)})

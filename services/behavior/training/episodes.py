@@ -1,0 +1,84 @@
+"""What the damage model learns from: a few normal pictures of a product, and more to judge."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from services.behavior.damage import Shown
+from shared.arrays import Mask
+from shared.images import smear
+from simulation import camera, people
+from simulation.damage import blemish
+from simulation.sprites import one_of, pose
+from simulation.views import gripped
+
+Normals = Sequence[Sequence[Shown]]  # each product's pictures
+REMEMBERED, JUDGED = 4, 6
+
+
+class Episodes(NamedTuple):
+    remembered: Tensor  # (products, REMEMBERED, height, width, 3)
+    judged: Tensor  # (products x JUDGED, height, width, 3)
+    intact: Tensor  # the same before they were damaged
+    damaged: Tensor  # where
+    regions: Tensor
+
+
+class Trials:
+    """Varies a normal picture as its camera would, and may damage it."""
+
+    def __init__(self, normals: Normals, rng: Generator) -> None:
+        self._normals, self._rng = normals, rng
+        # Pictures with nothing masked come from a fixed rig; the others, from a hand.
+        self._held = not all(one.region.all() for found in normals for one in found)
+        self._hands = [people.drawn_hand(rng) for _ in range(12)]
+
+    def varied(self, shown: Shown, strength: float = 1) -> Shown:
+        rng, size = self._rng, shown.image.shape[1::-1]
+        strength *= 1 if self._held else 0.15
+        middle = np.divide(size, 2)
+        scale, turn, stretch = rng.normal((1, 0, 1), np.multiply((0.07, 4, 0.07), strength))
+        moved = pose(middle, middle + rng.normal(0, 4 * strength, 2), scale, turn, stretch)[:2]
+        image = cv2.warpAffine(shown.image, moved, size, borderMode=cv2.BORDER_REPLICATE)
+        edge = cv2.BORDER_CONSTANT if self._held else cv2.BORDER_REPLICATE
+        region = cv2.warpAffine(shown.region, moved, size, borderMode=edge)
+        return Shown(camera.relight(rng, image, 0.04) if self._held else image, region)
+
+    def judged(self, shown: Shown, harm: bool) -> tuple[Shown, Shown, Mask]:
+        """As it is to be judged, as it was before the harm, and where that is."""
+        rng, shown = self._rng, self.varied(shown)
+        region, image, where = shown.region, shown.image, np.zeros_like(shown.region)
+        if self._held and rng.random() < 0.35:
+            hand = one_of(rng, self._hands)
+            region = region & (1 - gripped(rng, image, hand, rng.uniform(0.05, 0.3))[1])
+        if harm:
+            others = one_of(rng, self._normals)
+            other = cv2.flip(one_of(rng, others).image, -1)
+            image, where = blemish(rng, image, region, other)
+        both, motion = [image, shown.image], np.zeros(2)
+        if self._held and rng.random() < 0.4:
+            motion, soft = rng.normal(0, rng.choice([2, 9]), 2), rng.uniform(0.5, 2)
+            both = [smear(cv2.GaussianBlur(one, (0, 0), soft), motion) for one in both]
+        return Shown(both[0], region, (motion[0], motion[1])), Shown(both[1], region), where
+
+
+def episodes(normals: Normals, size: int, rng: Generator) -> Iterator[Episodes]:
+    trials, weights = Trials(normals, rng), np.sqrt([len(found) for found in normals])
+    while True:
+        remembered, judged = [], []
+        for index in rng.choice(len(normals), max(1, size // JUDGED), p=weights / weights.sum()):
+            found = [normals[index][n] for n in rng.permutation(len(normals[index]))]
+            known = (found * REMEMBERED)[:REMEMBERED]
+            remembered.append([trials.varied(one).masked for one in known])
+            for _ in range(JUDGED):
+                # A returned product was mostly seen from the same side on its way out.
+                pool = known if rng.random() < 0.35 else found[REMEMBERED:] or known
+                harmed, intact, where = trials.judged(one_of(rng, pool), rng.random() < 0.6)
+                judged.append((harmed.masked, intact.masked, where, harmed.region))
+        parts = remembered, *zip(*judged, strict=True)
+        yield Episodes(*(torch.from_numpy(np.array(part)) for part in parts))

@@ -1,0 +1,81 @@
+"""Behaviour on the streams: looks into what happened to each product that was put back."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from services.behavior.actions import FRAME_SIDE, ActionModel
+from services.behavior.damage import DamageModel
+from services.behavior.memories import Memories
+from services.behavior.returns import damage_of, since_taken, ways_out
+from shared.arrays import Image
+from shared.context import Context
+from shared.files import visit_folder
+from shared.images import decode, encode_png, shrink
+from shared.messages import Findings, Frame, Handling, Map, Track
+from shared.streams import WATCHED
+
+VIEW_SIDE, KEY_FRAME_SIDE = 960, 480  # pixels
+
+
+class BehaviorWorker:
+    def __init__(
+        self, context: Context, actions: ActionModel, damage: DamageModel, memories: Memories
+    ) -> None:
+        self._bus, self._files = context.bus, context.files
+        self._actions, self._damage, self._memories = actions, damage, memories
+
+    def handle(self, findings: Findings) -> None:
+        tracks = [self._watched(track, findings, n) for n, track in enumerate(findings.tracks)]
+        answer = "ok" if any(track.handling for track in tracks) else "abstain"
+        answers = {**findings.answers, "behavior": answer}
+        added = {"tracks": tracks, "answers": answers, "glimpses": {}}
+        self._bus.publish(WATCHED, findings.model_copy(update=added))
+
+    def give_up(self, findings: Findings, cause: str) -> None:
+        self._bus.publish(WATCHED, findings.failed("behavior", cause))
+
+    def _pictures(self, side: int) -> Callable[[Frame], Image]:
+        return cache(lambda frame: decode(self._files.read_frame(frame), longest_side=side))
+
+    def _watched(self, track: Track, findings: Findings, number: int) -> Track:
+        # Only a sale's video cameras send glimpses, and a surplus return is a review already.
+        sku = track.identity and track.identity.sku
+        taken = ways_out(track, findings.tracks)
+        if track.camera not in findings.glimpses or not sku or not taken:
+            return track
+        glimpses = since_taken(track, taken, findings.glimpses[track.camera])
+        action = self._actions.watch(glimpses, self._pictures(FRAME_SIDE))
+        large, memory = self._pictures(VIEW_SIDE), self._memories.of(sku)
+        damage = damage_of(self._damage, track, taken, memory, large)
+        suspect: str | None = None
+        if action and action.harm > self._actions.threshold:
+            suspect = action.behavior
+        elif damage and damage[0].score > self._damage.threshold:
+            suspect = "damage"
+        keys = action.key_frames if action and suspect else []
+        handling = {
+            "behavior": action and action.behavior,
+            "harm": round(action.harm, 4) if action else 0,
+            "key_frames": [one.frame.t_ms for one in keys],
+            "damage": damage and round(damage[0].score, 4),
+            "suspect": suspect,
+        }
+        pictures = [
+            (
+                f"Key frame at {one.frame.t_ms / 1000:.1f} s",
+                shrink(large(one.frame), KEY_FRAME_SIDE),
+            )
+            for one in keys
+        ]
+        if suspect and damage:
+            pictures.append(("Damage to the pack", damage[0].picture(damage[1])))
+        maps = self._store(f"{visit_folder(findings.visit_id)}/maps/return-{number}", pictures)
+        return track.model_copy(
+            update={"handling": Handling.model_validate(handling), "maps": maps}
+        )
+
+    def _store(self, stem: str, pictures: Sequence[tuple[str, Image]]) -> list[Map]:
+        maps = [Map(title=title, blob=f"{stem}-{n}.png") for n, (title, _) in enumerate(pictures)]
+        for entry, (_, picture) in zip(maps, pictures, strict=True):
+            self._files.write(entry.blob, encode_png(picture))
+        return maps

@@ -1,0 +1,67 @@
+"""Fine-tunes a trained detector on one site's frames, without its forgetting the rest."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from services.detection.detector import LABELS, Detector
+from services.detection.labels import Instance, LabelledImage, outlines, read_labelled
+from services.detection.training import data
+from services.detection.training.losses import Batch, detection_losses
+from services.detection.training.material import load_material
+from services.detection.training.network import Design, Network
+from services.detection.training.train import export_detector
+from shared.arrays import Image
+from shared.errors import InputError
+from shared.training.backbone import folded
+from shared.training.export import read_weights
+from shared.training.loop import Group, Plan, fit, supplied
+
+NEW_SHARE = 0.5  # the result lies this far along the way from the old weights to the tuned ones
+
+
+def loaded(detector: Detector) -> tuple[Network, Design]:
+    """The served model as torch had it, with its batch normalisation folded away."""
+    design = Design(**detector.model.card["design"])
+    network = Network(design, pretrained=False)
+    folded(network.eval())
+    weights = read_weights(detector.model.folder)
+    network.load_state_dict({name: weights[name] for name in network.state_dict()})
+    return network, design
+
+
+def adapt(
+    sources: Sequence[Path], base: Detector, plan: Plan, card: Mapping[str, object], out: Path
+) -> None:
+    """The backbone stays frozen, generated scenes are mixed in, and the change is then halved."""
+    if list(base.classes) != list(LABELS):
+        raise InputError(f"{base.model.folder} knows SKUs; only a hand and product model adapts")
+    labelled = [image for source in sources for image in read_labelled(source, "train")]
+    left_out = set(LABELS) - {one.kind for image in labelled for one in image.instances}
+
+    def amend(labelled: LabelledImage, image: Image) -> None:
+        """Unlabelled hands would otherwise teach it that hands are nothing."""
+        found = base.detect(image) if left_out else []
+        masks = (
+            (one.label, one.mask(*image.shape[1::-1])) for one in found if one.label in left_out
+        )
+        labelled.instances += [
+            Instance(name, parts) for name, mask in masks if (parts := outlines(mask))
+        ]
+
+    material, (network, design) = load_material(sources, amend=amend), loaded(base)
+    old = {name: weight.clone() for name, weight in network.state_dict().items()}
+    network.body.requires_grad_(False)
+    torch.manual_seed(plan.seed)
+
+    def losses(batch: Batch) -> dict[str, Tensor]:
+        return detection_losses(network, network.features(batch.images)[1], batch)
+
+    supply = partial(data.scenes, material, LABELS, network.preset, plan.batch_size)
+    fit(network, [Group(network.parameters())], supplied(supply, plan), losses, plan, out)
+    tuned = network.state_dict()
+    network.load_state_dict({name: old[name].lerp(tuned[name], NEW_SHARE) for name in old})
+    export_detector(network, design, {**card, "adapted_from": base.model.hash}, out)

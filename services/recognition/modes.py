@@ -1,0 +1,58 @@
+"""A SKU's look as a mixture of von Mises-Fisher modes on the sphere."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ive
+
+from shared.arrays import Floats
+
+MAX_MODES = 12  # a pack's sides, old and new packaging, near and far
+SAME_MODE_COSINE = 0.8  # views closer than this are one side of the pack
+# Scatter is 1 less the mean cosine to the mode. A cabinet's views add their own to the photos'.
+USUAL_SCATTER, VIEWING_SCATTER = 0.06, 0.14
+PRIOR_VIEWS = 16  # a few photos say little of their own scatter, so it starts from the usual
+
+
+class Modes(NamedTuple):
+    directions: Floats  # (modes, dimensions)
+    tightness: Floats  # each one's concentration, over that of a usual mode
+
+
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
+
+
+def fit_modes(vectors: Floats, most: int = MAX_MODES) -> Modes:
+    """Spherical k-means. A view becomes a seed with a chance that grows as its distance squared."""
+    rng = np.random.default_rng(0)  # every replica must come to the same modes
+    modes = vectors[[np.argmax(vectors @ vectors.mean(axis=0))]]
+    while len(modes) < most:
+        nearest = (vectors @ modes.T).max(axis=1).astype(float)
+        if nearest.min() > SAME_MODE_COSINE:
+            break
+        squared = (2 - 2 * nearest).clip(0)
+        modes = np.vstack([modes, vectors[rng.choice(len(vectors), p=squared / squared.sum())]])
+    for _ in range(5):
+        members = np.eye(len(modes), dtype=np.float32)[(vectors @ modes.T).argmax(axis=1)].T
+        members = members[members.any(axis=1)]
+        modes = unit(members @ vectors)
+    counts = members.sum(axis=1)
+    spread = counts - np.linalg.norm(members @ vectors, axis=1)
+    scatter = (spread + PRIOR_VIEWS * USUAL_SCATTER) / (counts - 1 + PRIOR_VIEWS)
+    return Modes(modes, (USUAL_SCATTER + VIEWING_SCATTER) / (scatter + VIEWING_SCATTER))
+
+
+def offsets(tightness: Floats, concentration: float) -> Floats:
+    """What to add to tightness x cosine to get the log-likelihood, in a usual mode's cosines.
+
+    The views of one product vary in far fewer ways than the sphere has dimensions. The density is
+    taken in as many as make that concentration give the usual scatter.
+    """
+    order = concentration * (USUAL_SCATTER + VIEWING_SCATTER) - 0.5
+
+    def log_constant(kappa: Floats | float) -> Floats:
+        return np.asarray(order * np.log(kappa) - np.log(ive(order, kappa)) - kappa)
+
+    gained = log_constant(concentration * tightness) - log_constant(concentration)
+    return np.asarray(gained / concentration, np.float32)
