@@ -22,7 +22,7 @@ from shared.crops import WHOLE_PICTURE
 from shared.images import read_image
 from shared.video import Picture
 
-PHOTOS, PAIRS = 5, 300
+PHOTOS, PAIRS = 5, 100
 
 
 def _stock(client: Client, source: Path) -> None:

@@ -14,11 +14,11 @@ from simulation.goods import product_photos
 from simulation.scripts import INNOCENT, Script, Trip
 
 
-def handled(shop, act, back=True):
+def handled(shop, act, back=True, number=8):
+    """By default with a shopper whom the models read well; the benchmarks have their rates."""
     sku = list(shop.packs)[2]
-    return sku, shop.visit(
-        Script([Trip(takes=(sku,), act=act), *[Trip(brings=(sku,))] * back])
-    ).film
+    script = Script([Trip(takes=(sku,), act=act), *[Trip(brings=(sku,))] * back])
+    return sku, shop.visit(script, number).film
 
 
 def suspects_counted(client):
@@ -47,6 +47,12 @@ def test_a_spoilt_return_is_a_review_with_evidence_and_no_charge(client, shop, a
 def test_an_innocent_return_settles(client, shop, act):
     order = client.play("shop", {CAMERA: handled(shop, act)[1].pictures()})
     assert (order["status"], order["behavior"], basket(order)) == ("settled", "no_purchase", {})
+
+
+def test_a_return_that_the_detector_misses_is_never_charged(client, shop):
+    order = client.play("shop", {CAMERA: handled(shop, "read", number=0)[1].pictures()})
+
+    assert order["status"] == "needs_review" or basket(order) == {}
 
 
 def test_drinking_what_is_then_kept_is_a_purchase(client, shop):

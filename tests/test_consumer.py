@@ -6,7 +6,7 @@ from helpers import eventually
 from shared.backlog import backlog
 from shared.consumer import MAX_DELIVERIES, Consumer
 from shared.errors import UnavailableError
-from shared.messages import LocateRequest
+from shared.messages import Question
 from shared.streams import BODY, DEAD_LETTERS, PHOTOS
 
 KEY = PHOTOS.key(0)
@@ -14,7 +14,7 @@ GROUP = KEY, PHOTOS.reader
 
 
 def send(bus, name):
-    bus.publish(PHOTOS, LocateRequest(visit_id=name, blob=""))
+    bus.publish(PHOTOS, Question(visit_id=name, what="locate", frames=[]))
 
 
 @contextmanager

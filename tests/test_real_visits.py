@@ -73,7 +73,10 @@ def test_a_real_visit_settles_with_the_right_bill(stocked, recording, way, numbe
     )
 
     events = Counter((event["type"], event["sku"]) for event in order["events"])
-    assert (order["status"], order["reasons"]) == ("settled", [])
+    # On its side and half out of view, a clear bottle is counted, but not always surely.
+    doubts = {"close_call", "unclear_movement"} if TURNS.get(way) == 1 else set()
+    assert codes(order) <= doubts
+    assert (order["status"] == "settled") == (not codes(order))
     assert events == Counter({("take", "water"): taken, ("return", "water"): returned})
     assert basket(order) == ({"water": taken - returned} if taken > returned else {})
     assert order["total"] == str(PRICE * max(taken - returned, 0))

@@ -96,9 +96,9 @@ def _unaccounted(tracks: Sequence[Track], movements: Sequence[Movement]) -> Iter
     """One of our products, seen where no counted movement explains it. Others are the shopper's."""
     for track in tracks:
         identity = track.identity or UNRECOGNISED
-        if track.suspicion is None or sum(one.score for one in identity.candidates) < OURS_CHANCE:
+        sku, ours_chance = identity.sku, sum(one.score for one in identity.candidates)
+        if track.suspicion is None or sku is None or ours_chance < OURS_CHANCE:
             continue
-        sku = identity.sku
         start, end = track.sightings[0].t_ms, track.sightings[-1].t_ms
         ours = [movement for movement in movements if movement.sku == sku]
         left = sum(m.type == "take" and m.t_ms <= end + SAME_MOMENT_MS for m in ours)

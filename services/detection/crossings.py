@@ -9,6 +9,7 @@ import numpy as np
 
 from services.detection.geometry import Region, containment, gap
 from services.detection.linking import Path, Spot, is_resting, travel, velocity
+from services.detection.looks import FIRM_SCORE
 from shared.contract import Reason, ReasonCode
 from shared.messages import Crossing
 
@@ -116,7 +117,9 @@ def judge(
         spots = passage.near_crossings()
         sharp, carried = _is_sharp(spots), _is_carried(spots)
         best = max((spot.thing.score for spot in spots), default=0)
-        doubtful = _is_plain(spots) or (carried and (sharp or (best >= SURE_SCORE and not rivals)))
+        lasting = sum(spot.thing.score >= FIRM_SCORE for spot in spots) >= SURE_SPOTS
+        lone = best >= SURE_SCORE and not rivals
+        doubtful = _is_plain(spots) or (carried and (sharp or lasting or lone))
         if sharp and carried and best >= PLAIN_SCORE:
             counted.append(passage)
         elif doubtful and _may_cost(passage, crossed):

@@ -7,7 +7,7 @@ from services.detection.geometry import Region
 from services.detection.linking import link
 from services.detection.looks import Look
 from services.detection.shelf_check import check_shelf
-from services.detection.unseen import Pictures, unseen_items
+from services.detection.unseen import Pictures, unseen_items, unseen_returns
 from shared.contract import Camera, Reason
 
 
@@ -20,4 +20,5 @@ def track_video(
     shelf, paths = Region(camera.shelf, clear[0].aspect), link(clear)
     passages, reasons = judge(paths, shelf, clear[0].t_ms, clear[-1].t_ms, name)
     reasons = reasons or unseen_items(clear, passages, shelf, name, picture)
+    reasons = reasons or unseen_returns(clear, passages, shelf, name)
     return passages, reasons + check_shelf(paths, passages, clear, shelf, name)

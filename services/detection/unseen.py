@@ -1,17 +1,19 @@
-"""Notices a hand that leaves the shelf with something in which the detector saw no product."""
+"""Notices a hand that crosses the shelf's edge with a product that the detector missed."""
 
 from collections.abc import Callable, Iterator, Sequence
 
 import cv2
 import numpy as np
 
-from services.detection.crossings import TOGETHER_MS, Passage, crossings_of
+from services.detection.crossings import COAST_MS, PLAIN_SCORE, TOGETHER_MS, Passage, crossings_of
 from services.detection.geometry import Region, gap
 from services.detection.linking import Path, Spot, link, velocity
 from services.detection.looks import Look
 from shared.arrays import Image
 from shared.contract import Reason, ReasonCode
 
+FORGOTTEN_MS = 2500
+EDGE = 0.03  # of the frame
 HEIGHT = 90  # pixels, at which frames are compared
 CHANGED_LEVELS = 26
 SPOTS, LEAST_SPOTS = 3, 2
@@ -38,6 +40,44 @@ def unseen_items(
         for t_ms, share in extras(looks, passages, shelf, picture)
         if share > LEAST_SHARE
     ][:1]
+
+
+def unseen_returns(
+    looks: Sequence[Look], passages: Sequence[Passage], shelf: Region, camera: str
+) -> list[Reason]:
+    """A product that is lost in plain view, just before its hand goes back in, may be returned."""
+    taken = [c.t_ms for one in passages for c in one.crossings if c.type == "take"]
+    returned = [c.t_ms for one in passages for c in one.crossings if c.type == "return"]
+    out = [
+        one.path
+        for one in passages
+        if one.suspicion == "held" or (one.crossings and one.crossings[-1].type == "take")
+        if max(spot.thing.score for spot in one.path) >= PLAIN_SCORE
+    ]
+    for hand in link(looks, "hand"):
+        for crossing in crossings_of(hand, shelf, looks[0].t_ms, looks[-1].t_ms):
+            now = crossing.t_ms
+            lately = [path for path in out if 0 < now - path[-1].t_ms < FORGOTTEN_MS]
+            if (
+                crossing.type == "return"
+                and sum(t < now for t in taken) > sum(t < now for t in returned)
+                and all(abs(now - t) > TOGETHER_MS for t in returned)
+                and lately
+                and not _was_leaving(max(lately, key=lambda path: path[-1].t_ms), shelf)
+            ):
+                message = (
+                    f'camera "{camera}" lost sight of a product in a hand, '
+                    f"which may have put it back at {now / 1000:.1f} s"
+                )
+                return [Reason(code=ReasonCode.UNSEEN_ITEM, message=message)]
+    return []
+
+
+def _was_leaving(path: Path, shelf: Region) -> bool:
+    last = path[-1]
+    ahead = last.centre + velocity(path) * COAST_MS
+    at_edge = min(*last.thing.box[:2], *(1 - side for side in last.thing.box[2:])) < EDGE
+    return at_edge or shelf.depth(ahead) < shelf.depth(last.centre) - last.size / 4
 
 
 def extras(

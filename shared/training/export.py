@@ -65,10 +65,14 @@ def amend_card(out: Path, entries: Mapping[str, object]) -> None:
 
 def read_weights(folder: Path) -> dict[str, Tensor]:
     """An exported network's weights, by their names in torch."""
-    return {
+    graph = onnx.load(folder / MODEL_FILE).graph
+    weights = {
         weight.name.removesuffix(HALVED): torch.from_numpy(numpy_helper.to_array(weight).copy())
-        for weight in onnx.load(folder / MODEL_FILE).graph.initializer
+        for weight in graph.initializer
     }
+    # The exporter stores equal weights once.
+    copies = (node for node in graph.node if node.op_type == "Identity")
+    return weights | {x.output[0]: weights[x.input[0]] for x in copies if x.input[0] in weights}
 
 
 def _halve(file: Path) -> None:
