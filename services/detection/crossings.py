@@ -119,7 +119,7 @@ def judge(
         best = max((spot.thing.score for spot in spots), default=0)
         lasting = sum(spot.thing.score >= FIRM_SCORE for spot in spots) >= SURE_SPOTS
         lone = best >= SURE_SCORE and not rivals
-        doubtful = _is_plain(spots) or (carried and (sharp or lasting or lone))
+        doubtful = (sharp and best >= PLAIN_SCORE) or (carried and (sharp or lasting or lone))
         if sharp and carried and best >= PLAIN_SCORE:
             counted.append(passage)
         elif doubtful and _may_cost(passage, crossed):

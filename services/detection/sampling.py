@@ -54,5 +54,5 @@ def _moved(before: Look, after: Look) -> bool:
     return any(
         all(overlap(product.box, other.box) < STILL_OVERLAP for other in after.products)
         for product in before.products
-        if product.score >= FIRM_SCORE
+        if product.score >= FIRM_SCORE or before.hands or after.hands
     )

@@ -5,7 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 import cv2
 import numpy as np
 
-from services.detection.crossings import COAST_MS, PLAIN_SCORE, TOGETHER_MS, Passage, crossings_of
+from services.detection.crossings import (
+    COAST_MS,
+    NEAR_MS,
+    PLAIN_SCORE,
+    TOGETHER_MS,
+    Passage,
+    crossings_of,
+)
 from services.detection.geometry import Region, gap
 from services.detection.linking import Path, Spot, link, velocity
 from services.detection.looks import Look
@@ -13,6 +20,7 @@ from shared.arrays import Image
 from shared.contract import Reason, ReasonCode
 
 FORGOTTEN_MS = 2500
+HEADING_SIZES = 0.25
 EDGE = 0.03  # of the frame
 HEIGHT = 90  # pixels, at which frames are compared
 CHANGED_LEVELS = 26
@@ -54,30 +62,40 @@ def unseen_returns(
         if one.suspicion == "held" or (one.crossings and one.crossings[-1].type == "take")
         if max(spot.thing.score for spot in one.path) >= PLAIN_SCORE
     ]
-    for hand in link(looks, "hand"):
-        for crossing in crossings_of(hand, shelf, looks[0].t_ms, looks[-1].t_ms):
-            now = crossing.t_ms
-            lately = [path for path in out if 0 < now - path[-1].t_ms < FORGOTTEN_MS]
-            if (
-                crossing.type == "return"
-                and sum(t < now for t in taken) > sum(t < now for t in returned)
-                and all(abs(now - t) > TOGETHER_MS for t in returned)
-                and lately
-                and not _was_leaving(max(lately, key=lambda path: path[-1].t_ms), shelf)
-            ):
-                message = (
-                    f'camera "{camera}" lost sight of a product in a hand, '
-                    f"which may have put it back at {now / 1000:.1f} s"
-                )
-                return [Reason(code=ReasonCode.UNSEEN_ITEM, message=message)]
+    reaches = [
+        crossing.t_ms
+        for hand in link(looks, "hand")
+        for crossing in crossings_of(hand, shelf, looks[0].t_ms, looks[-1].t_ms)
+        if crossing.type == "return"
+    ]
+    # The hand may be missed too, so a product lost on its way to the shelf is a reach by itself.
+    reaches += [path[-1].t_ms + 1 for path in out if _inwards(path, shelf) > HEADING_SIZES]
+    for now in sorted(reaches):
+        lately = [path for path in out if 0 < now - path[-1].t_ms < FORGOTTEN_MS]
+        if (
+            sum(t < now for t in taken) > sum(t < now for t in returned)
+            and all(abs(now - t) > NEAR_MS for t in returned)
+            and lately
+            and not _was_leaving(max(lately, key=lambda path: path[-1].t_ms), shelf)
+        ):
+            message = (
+                f'camera "{camera}" lost sight of a product in a hand, '
+                f"which may have put it back at {now / 1000:.1f} s"
+            )
+            return [Reason(code=ReasonCode.UNSEEN_ITEM, message=message)]
     return []
 
 
-def _was_leaving(path: Path, shelf: Region) -> bool:
+def _inwards(path: Path, shelf: Region) -> float:
+    """How far towards the shelf it was about to go, in its own sizes."""
     last = path[-1]
     ahead = last.centre + velocity(path) * COAST_MS
-    at_edge = min(*last.thing.box[:2], *(1 - side for side in last.thing.box[2:])) < EDGE
-    return at_edge or shelf.depth(ahead) < shelf.depth(last.centre) - last.size / 4
+    return (shelf.depth(ahead) - shelf.depth(last.centre)) / last.size
+
+
+def _was_leaving(path: Path, shelf: Region) -> bool:
+    x1, y1, x2, y2 = path[-1].thing.box
+    return min(x1, y1, 1 - x2, 1 - y2) < EDGE or _inwards(path, shelf) < -HEADING_SIZES
 
 
 def extras(
