@@ -47,6 +47,7 @@ class Consumer(Generic[M]):
         self._group = key, stream.reader
         self._name = f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
         self._claim_ms = int(claim_seconds * 1000)
+        MESSAGE_SECONDS.labels(stream.reader)  # a series that starts above zero has no rate
         for outcome in ("ok", "error", "dead"):
             MESSAGES.labels(stream.reader, outcome)
 
