@@ -43,9 +43,8 @@ def write(networks: Mapping[str, Network], restorers: Mapping[str, Generator], o
 
 def main(data: Path, labels: Path, out: Path, steps: int) -> None:
     sources = data / "cartons", data / "groceries", data / "snacks", labels / "meshes"
-    specimens = [
-        x for source in sources for x in read_specimens(source, "train", served_detector())
-    ]
+    detector = served_detector()
+    specimens = [x for source in sources for x in read_specimens(source, "train", detector)]
     taught, held_out = (without(part, unseen_cartons(data)) for part in split_classes(specimens))
     hands = read_hands([labels / "cartons.json", labels / "hands.json"])
     plan = Plan(steps, 192, 2.5e-3, workers=4)

@@ -19,10 +19,11 @@ def read_recording(source: Path, fps: float) -> Iterator[Picture]:
         with source.open("rb") as file:
             yield from video_pictures(file, fps=fps)
         return
-    paths = {path.name: path for path in image_files(source)}
+    files = image_files(source)
+    paths = {path.name: path for path in files}
     if not paths:
         raise InputError(f"{source} holds no JPEG or PNG frames")
-    if len({path.parent for path in image_files(source)}) > 1:
+    if len({path.parent for path in files}) > 1:
         raise InputError(f"{source} holds pictures in several folders; name the one to play")
     for name, seq, t_ms in numbering(list(paths), fps):
         data = paths[name].read_bytes()

@@ -28,7 +28,8 @@ class Memories:
         query = select(PhotoRow).filter_by(sku=sku).order_by(PhotoRow.added_at.desc(), PhotoRow.id)
         with self._database.read() as session:
             rows = session.scalars(query.limit(MOST_PHOTOS))
-            return self._built(tuple((row.id, Outline.model_validate(row.outline)) for row in rows))
+            photos = tuple((row.id, Outline.model_validate(row.outline)) for row in rows)
+        return self._built(photos)
 
     def _build(self, photos: tuple[tuple[str, Outline], ...]) -> Floats | None:
         normal = []

@@ -50,7 +50,7 @@ def damage_of(
     model: DamageModel,
     returned: Track,
     taken: Sequence[Track],
-    enrolled: Floats | None,
+    recall: Callable[[], Floats | None],
     picture: Callable[[Frame], Image],
 ) -> tuple[Verdict, Shown] | None:
     """The least damage that any good view shows, beside the enrolled photos and its way out."""
@@ -67,7 +67,7 @@ def damage_of(
     ]
     late = [view for view in returned.views if view.frame.t_ms > middle]
     judged = usable(returned, late, JUDGED_VIEWS)
-    if len(judged) < LEAST_VIEWS or enrolled is None:
+    if len(judged) < LEAST_VIEWS or (enrolled := recall()) is None:
         return None
     outgoing = [model.codes(one) for one in usable(taken[-1], early, OUTGOING_VIEWS)]
     memory = np.concatenate([enrolled, *outgoing])

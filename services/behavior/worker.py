@@ -1,7 +1,7 @@
 """Behaviour on the streams: looks into what happened to each product that was put back."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 from services.behavior.actions import FRAME_SIDE, ActionModel
 from services.behavior.damage import DamageModel
@@ -45,8 +45,8 @@ class BehaviorWorker:
             return track
         glimpses = since_taken(track, taken, findings.glimpses[track.camera])
         action = self._actions.watch(glimpses, self._pictures(FRAME_SIDE))
-        large, memory = self._pictures(VIEW_SIDE), self._memories.of(sku)
-        damage = damage_of(self._damage, track, taken, memory, large)
+        large = self._pictures(VIEW_SIDE)
+        damage = damage_of(self._damage, track, taken, partial(self._memories.of, sku), large)
         suspect: str | None = None
         if action and action.harm > self._actions.threshold:
             suspect = action.behavior

@@ -7,7 +7,7 @@ from services.detection.geometry import Region
 from services.detection.linking import link
 from services.detection.looks import Look
 from services.detection.shelf_check import check_shelf
-from services.detection.unseen import Pictures, unseen_items, unseen_returns
+from services.detection.unseen import Pictures, unseen_movements
 from shared.contract import Camera, Reason
 
 
@@ -19,6 +19,5 @@ def track_video(
         return [], []
     shelf, paths = Region(camera.shelf, clear[0].aspect), link(clear)
     passages, reasons = judge(paths, shelf, clear[0].t_ms, clear[-1].t_ms, name)
-    reasons = reasons or unseen_items(clear, passages, shelf, name, picture)
-    reasons = reasons or unseen_returns(clear, passages, shelf, name)
+    reasons = reasons or unseen_movements(clear, passages, shelf, name, picture)
     return passages, reasons + check_shelf(paths, passages, clear, shelf, name)

@@ -18,6 +18,7 @@ from services.detection.linking import Path, Spot, link, velocity
 from services.detection.looks import Look
 from shared.arrays import Image
 from shared.contract import Reason, ReasonCode
+from shared.messages import Crossing
 
 FORGOTTEN_MS = 2500
 HEADING_SIZES = 0.25
@@ -29,9 +30,10 @@ REFERENCES_MS = (-1600, -900, 500, 1100)  # from the crossing; what differs from
 AROUND_SIZES, ARM_SIZES = 1.5, 0.55  # of the hand: how far to look, and the arm's half width
 LEAST_SHARE = 0.55  # of the hand's own area; blur and shadow at its rim come to less
 Pictures = Callable[[Look], Image | None]
+HandCrossings = Sequence[tuple[Path, Crossing]]
 
 
-def unseen_items(
+def unseen_movements(
     looks: Sequence[Look],
     passages: Sequence[Passage],
     shelf: Region,
@@ -39,19 +41,35 @@ def unseen_items(
     picture: Pictures,
 ) -> list[Reason]:
     """`looks` are the camera's clear ones, in order."""
+    hands = [
+        (path, crossing)
+        for path in link(looks, "hand")
+        for crossing in crossings_of(path, shelf, looks[0].t_ms, looks[-1].t_ms)
+    ]
+    takes = _unseen_takes(looks, hands, passages, camera, picture)
+    return takes or _unseen_returns(hands, passages, shelf, camera)
+
+
+def _unseen_takes(
+    looks: Sequence[Look],
+    hands: HandCrossings,
+    passages: Sequence[Passage],
+    camera: str,
+    picture: Pictures,
+) -> list[Reason]:
     return [
         Reason(
             code=ReasonCode.UNSEEN_ITEM,
             message=f'camera "{camera}" saw a hand leave the shelf at {t_ms / 1000:.1f} s with '
             "something in which no product could be made out",
         )
-        for t_ms, share in extras(looks, passages, shelf, picture)
+        for t_ms, share in _extras(looks, hands, passages, picture)
         if share > LEAST_SHARE
     ][:1]
 
 
-def unseen_returns(
-    looks: Sequence[Look], passages: Sequence[Passage], shelf: Region, camera: str
+def _unseen_returns(
+    hands: HandCrossings, passages: Sequence[Passage], shelf: Region, camera: str
 ) -> list[Reason]:
     """A product that is lost in plain view, just before its hand goes back in, may be returned."""
     taken = [c.t_ms for one in passages for c in one.crossings if c.type == "take"]
@@ -62,12 +80,7 @@ def unseen_returns(
         if one.suspicion == "held" or (one.crossings and one.crossings[-1].type == "take")
         if max(spot.thing.score for spot in one.path) >= PLAIN_SCORE
     ]
-    reaches = [
-        crossing.t_ms
-        for hand in link(looks, "hand")
-        for crossing in crossings_of(hand, shelf, looks[0].t_ms, looks[-1].t_ms)
-        if crossing.type == "return"
-    ]
+    reaches = [crossing.t_ms for _, crossing in hands if crossing.type == "return"]
     # The hand may be missed too, so a product lost on its way to the shelf is a reach by itself.
     reaches += [path[-1].t_ms + 1 for path in out if _inwards(path, shelf) > HEADING_SIZES]
     for now in sorted(reaches):
@@ -98,26 +111,20 @@ def _was_leaving(path: Path, shelf: Region) -> bool:
     return min(x1, y1, 1 - x2, 1 - y2) < EDGE or _inwards(path, shelf) < -HEADING_SIZES
 
 
-def extras(
-    looks: Sequence[Look], passages: Sequence[Passage], shelf: Region, picture: Pictures
+def _extras(
+    looks: Sequence[Look], hands: HandCrossings, passages: Sequence[Passage], picture: Pictures
 ) -> Iterator[tuple[int, float]]:
     """For each hand that left with no product: when, and how much else went with it."""
-    for path in link(looks, "hand"):
-        for crossing in crossings_of(path, shelf, looks[0].t_ms, looks[-1].t_ms):
-            after = [s for s in path if 0 <= s.t_ms - crossing.t_ms <= TOGETHER_MS]
-            if (
-                crossing.type == "take"
-                and len(after) >= LEAST_SPOTS
-                and not _laden(after, passages)
-            ):
-                times = (crossing.t_ms + offset for offset in REFERENCES_MS)
-                nearest = (min(looks, key=lambda look: abs(look.t_ms - t)) for t in times)
-                others = (
-                    look for look in nearest if not after[0].t_ms <= look.t_ms <= after[-1].t_ms
-                )
-                references = [_small(one) for one in map(picture, others) if one is not None]
-                shares = [_extra(after, spot, references, picture) for spot in after[:SPOTS]]
-                yield crossing.t_ms, sorted(shares)[-LEAST_SPOTS]
+    for path, crossing in hands:
+        after = [s for s in path if 0 <= s.t_ms - crossing.t_ms <= TOGETHER_MS]
+        if crossing.type != "take" or len(after) < LEAST_SPOTS or _laden(after, passages):
+            continue
+        times = (crossing.t_ms + offset for offset in REFERENCES_MS)
+        nearest = (min(looks, key=lambda look: abs(look.t_ms - t)) for t in times)
+        others = (look for look in nearest if not after[0].t_ms <= look.t_ms <= after[-1].t_ms)
+        references = [_small(one) for one in map(picture, others) if one is not None]
+        shares = [_extra(after, spot, references, picture) for spot in after[:SPOTS]]
+        yield crossing.t_ms, sorted(shares)[-LEAST_SPOTS]
 
 
 def _laden(hand: Path, passages: Sequence[Passage]) -> bool:
