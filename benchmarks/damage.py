@@ -20,6 +20,7 @@ from services.behavior.memories import MOST_PHOTOS
 from services.behavior.training.damage import fit_fusion, split, validation
 from services.detection.outlines import main_product
 from shared.arrays import Floats
+from shared.choosing import thinned
 from shared.images import image_files, read_image
 from shared.progress import progress
 from shared.runtime import Model
@@ -73,7 +74,7 @@ def enrolled(data: Path) -> None:
     normal, tests = image_files(data / "train" / GOOD), image_files(data / "test")
     with TemporaryDirectory() as folder, running_system(Path(folder)) as system:
         client = system.client
-        client.enrol("x", [(one.name, one.read_bytes()) for one in normal[:: len(normal) // 5][:5]])
+        client.enrol("x", [(one.name, one.read_bytes()) for one in thinned(normal, 5)])
         answers = [client.call("POST", "damage", "x", content=one.read_bytes()) for one in tests]
     scores, flags = (np.array([one[key] for one in answers]) for key in ("score", "damaged"))
     bad = np.array([one.parent.name != GOOD for one in tests])
@@ -100,7 +101,7 @@ def cartons(data: Path, part: str = "test") -> None:
 
     for folder in progress(sorted((data / part).glob("*/")), "Judging"):
         photos = image_files(data / "train" / folder.name)
-        chosen = photos[:: max(1, len(photos) // MOST_PHOTOS)][:MOST_PHOTOS]
+        chosen = thinned(photos, MOST_PHOTOS)
         memory = served.remember_held(list(map(shown, chosen)))
         assert memory is not None
         for one in map(shown, image_files(folder)):

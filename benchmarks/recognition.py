@@ -20,8 +20,9 @@ from cabinet.specimens import read_enrolled_and_shown
 from services.detection.training.material import read_hands
 from services.recognition.embedder import SHIPPED_MODEL, Embedder, Treatment, hand_cover, masked
 from services.recognition.evaluation import by_name, enrol
-from services.recognition.gallery import Calibration, Gallery, Points
+from services.recognition.gallery import Gallery, Points
 from services.recognition.modes import MAX_MODES, Modes, unit
+from services.recognition.training.calibration import NEUTRAL
 from services.recognition.training.data import as_detected
 from shared.arrays import Image, Mask
 from shared.crops import Specimen, crop
@@ -32,7 +33,6 @@ from simulation.sprites import one_of
 from simulation.views import gripped
 
 POOLED = 5
-PLAIN = Calibration(30, 0, 1)  # ranks as any other does
 
 
 class Covered(NamedTuple):
@@ -75,7 +75,7 @@ def ablation(
     figures = {}
     for name in DESIGNS:
         embedder = Embedder.load(Model(models / name))
-        gallery = Gallery(enrol(embedder, photos, MAX_MODES if name == "full" else 1), PLAIN)
+        gallery = Gallery(enrol(embedder, photos, MAX_MODES if name == "full" else 1), NEUTRAL)
         for way in ("none", "masked", "restored"):
             figures[f"{name}, {way}"] = top1(embedder, gallery, rows, way)
     return figures
@@ -140,7 +140,7 @@ def costs(embedder: Embedder, modes: Mapping[str, Modes], rows: Sequence[Covered
         directions, tightness = real[number % len(real)]
         shaken = unit(directions + rng.normal(0, 0.06, embedder.dimensions)).astype(np.float32)
         crowd[str(number)] = Modes(shaken, tightness)
-    few, many = Gallery(modes, PLAIN), Gallery({**crowd, **modes}, PLAIN)
+    few, many = Gallery(modes, NEUTRAL), Gallery({**crowd, **modes}, NEUTRAL)
 
     def each(gallery: Gallery, way: Treatment) -> float:
         started = time.process_time()

@@ -6,34 +6,29 @@ The whole picture is the shelf, and no region is ignored.
 import json
 import random
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.visit_data import alone
+from benchmarks.visit_data import cropped_products
 from cabinet.child import running_system
 from cabinet.client import Client
 from services.detection.labels import LabelledImage, read_labelled
-from services.detection.training.material import whole_products
+from shared.choosing import thinned
 from shared.contract import Kind, Order
 from shared.crops import WHOLE_PICTURE
-from shared.images import read_image
 from shared.video import Picture
 
 PHOTOS, PAIRS = 5, 100
 
 
 def _stock(client: Client, source: Path) -> None:
-    photos = defaultdict[str, list[bytes]](list)
-    for labelled in read_labelled(source, "train"):
-        image = read_image(labelled.path)
-        for one in labelled.instances:
-            photos[one.name] += [alone(image, one)] * len(whole_products(image, [one]))
+    photos = cropped_products(source)
     for sku, found in photos.items():
         client.put_product(sku, sku, "1", "EUR")
-        client.enrol(sku, [("a.jpg", one) for one in found[:: len(found) // PHOTOS or 1][:PHOTOS]])
+        client.enrol(sku, [("a.jpg", one) for one in thinned(found, PHOTOS)])
     client.put_cabinet("c", photos, {"top": {"shelf": WHOLE_PICTURE, "mode": "snapshot"}})
 
 

@@ -29,11 +29,21 @@ def _upright(sprite: Sprite) -> Sprite:
     return trimmed(crop(framed, corners, natural_size(framed, corners)))
 
 
-def alone(image: Image, product: Instance) -> bytes:
+def _alone(image: Image, product: Instance) -> bytes:
     """The part of a photo round one of its products."""
     margin = 0.2 * (product.box[2:] - product.box[:2])
     x1, y1, x2, y2 = (product.box + np.r_[-margin, margin]).clip(0).astype(int)
     return encode_jpeg(image[y1:y2, x1:x2])
+
+
+def cropped_products(source: Path) -> dict[str, list[bytes]]:
+    """A photo of each whole product that is outlined in the train part, by name."""
+    photos = defaultdict[str, list[bytes]](list)
+    for labelled in read_labelled(source, "train"):
+        image = read_image(labelled.path)
+        for one in labelled.instances:
+            photos[one.name] += [_alone(image, one)] * len(whole_products(image, [one]))
+    return photos
 
 
 def _save(folder: Path, suffix: str, pictures: list[bytes]) -> None:
@@ -46,10 +56,7 @@ def main(data: Path, labels: Path, out: Path) -> None:
     photos = defaultdict[str, list[bytes]](list)
     for path in image_files(data / "cartons/train"):
         photos[path.parent.name].append(path.read_bytes())
-    for labelled in read_labelled(data / "snacks", "train"):
-        image = read_image(labelled.path)
-        for one in labelled.instances:
-            photos[one.name] += [alone(image, one)] * len(whole_products(image, [one]))
+    photos |= cropped_products(data / "snacks")
     for part, suffix in (("train", ""), ("test", "-test")):
         cutouts = defaultdict[str, list[bytes]](list)
         shown = read_labelled(labels / f"cartons{suffix}.json", part) + read_labelled(

@@ -12,7 +12,7 @@ from services.detection.glimpses import follow
 from shared.contract import Behavior, Body
 from shared.errors import InputError
 from shared.files import pack_frames
-from shared.images import decode
+from shared.images import decode, part_of
 from shared.progress import progress
 
 
@@ -26,7 +26,7 @@ class Label(Body):
 
 def read_examples(source: Path, split: str, detector: Detector) -> list[Example]:
     """From a folder for each behaviour, of videos or folders of frames."""
-    folder = source / split if (source / split).is_dir() else source
+    folder = part_of(source, split)
     named = sorted(path.name for path in folder.glob("[!.]*/"))
     if strangers := sorted(set(named) - set(BEHAVIORS)):
         raise InputError(f"{folder / strangers[0]} is not named one of {', '.join(BEHAVIORS)}")

@@ -12,6 +12,7 @@ from shared.arrays import Image
 from shared.errors import InputError, TooLargeError
 
 MAX_PIXELS = 64_000_000  # above a 50-megapixel phone photo; 192 MB once decoded
+GREY = 114  # the level that models read as zero, so it pads and masks their pictures
 SUFFIXES = {".jpg", ".jpeg", ".png"}
 JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 PNG_START, PNG_END = b"\x89PNG", b"IEND\xaeB`\x82"
@@ -110,9 +111,14 @@ def image_files(folder: Path) -> list[Path]:
     )
 
 
+def part_of(source: Path, split: str) -> Path:
+    """A data set's part of that name, or all of it if it has no such part."""
+    return source / split if (source / split).is_dir() else source
+
+
 def sorted_pictures(source: Path, split: str) -> list[Path]:
     """The pictures of a data set that has a folder for each class, in its part `split` if any."""
-    folder = source / split if (source / split).is_dir() else source
+    folder = part_of(source, split)
     paths = image_files(folder)
     if not paths or any(path.parent.parent != folder for path in paths):
         raise InputError(f"{folder} must hold a folder of JPEG or PNG pictures for each class")

@@ -61,10 +61,6 @@ def widen(canvas: Canvas, bulge: float) -> None:
     canvas.owners = cv2.remap(canvas.owners, *maps, cv2.INTER_NEAREST)
 
 
-def expose(image: Image, gain: float, glare: float = 0) -> Image:
-    return cv2.addWeighted(image, gain, image, 0, glare)
-
-
 def stamp_clock(image: Image, seconds: int) -> None:
     text = f"2027-01-01 {seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
     scale = image.shape[1] / 1100

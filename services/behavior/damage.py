@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from shared.arrays import Floats, Image, Mask
 from shared.crops import CROP_SIZE, crop, decode_outline_mask
-from shared.images import smear
+from shared.images import GREY, smear
 from shared.messages import Outline
 from shared.runtime import Model
 
@@ -20,7 +20,6 @@ TERMS = ("shallow", "deep", "memory", "doubt")
 STRIDE = 8  # pixels a code
 MOST_ITEMS = 4096
 SKETCH = 24  # dimensions in which items are chosen
-GREY = 114
 SMOOTHING = 2.0  # of the maps, which are at half the picture's resolution
 SQUARE = (256, 256)
 

@@ -11,6 +11,7 @@ from scipy.stats import rankdata
 from services.behavior.actions import BEHAVIORS, HARMFUL, ActionModel, Clip
 from services.behavior.damage import SQUARE, DamageModel, Shown, Verdict
 from shared.arrays import Floats, Mask
+from shared.choosing import thinned
 from shared.contract import Behavior
 from shared.errors import InputError
 from shared.images import image_files, read_image
@@ -100,6 +101,6 @@ def damage_figures(results: Iterable[tuple[Verdict, bool, Mask | None]]) -> dict
 
 def evaluate_damage(model: DamageModel, source: Path, photos: int | None) -> dict[str, object]:
     normal, tests = read_defects(source)
-    memory = model.remember(normal[:: max(1, len(normal) // photos)][:photos] if photos else normal)
+    memory = model.remember(thinned(normal, photos))
     results = [(model.judge(one, memory), *truth) for one, *truth in progress(tests, "Judging")]
     return {"images": len(tests), **damage_figures(results)}  # type: ignore[arg-type]

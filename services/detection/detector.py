@@ -12,6 +12,7 @@ import numpy as np
 
 from services.detection.geometry import containment
 from shared.arrays import Floats, Image, Mask
+from shared.images import GREY
 from shared.runtime import Model
 
 SHIPPED_MODEL = Path(__file__).parent / "model"
@@ -19,7 +20,7 @@ LABELS = ("hand", "product")
 Use = Literal["frames", "photos"]  # a photo is looked at once, so it can be looked at closely
 # Few shapes, so that the runtime can reuse its plans.
 ASPECTS = (12 / 7, 4 / 3, 1, 3 / 4, 7 / 12, 3, 1 / 3)
-PADDING_GREY = (114, 114, 114)
+PADDING_GREY = (GREY,) * 3
 SAME_THING_SHARE = 0.65  # of the smaller mask, lying inside the larger
 
 

@@ -1,6 +1,6 @@
 """COCO average precision of the served detector, and how much it finds at a set precision."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,6 @@ from faster_coco_eval import COCO, COCOeval_faster
 
 from services.detection.detector import LABELS, Detector, Use
 from services.detection.labels import HAND, Instance, LabelledImage, to_coco
-from shared.arrays import Image
 from shared.crops import encode_mask
 from shared.errors import InputError
 from shared.images import read_image
@@ -24,7 +23,6 @@ def evaluate_detector(
     detector: Detector,
     images: Sequence[LabelledImage],
     use: Use = "photos",
-    read: Callable[[Path], Image] = read_image,
 ) -> dict[str, object]:
     """Unless the model knows SKUs, every class but "hand" counts as "product".
 
@@ -48,7 +46,7 @@ def evaluate_detector(
     found = []
     for image_id, image in enumerate(progress(images, "Detecting"), 1):
         size = image.width, image.height
-        for one in detector.detect(read(image.path), LEAST_SCORE, use):
+        for one in detector.detect(read_image(image.path), LEAST_SCORE, use):
             x1, y1, x2, y2 = (one.box * (*size, *size)).tolist()
             if (name := one.name or one.label) in ids:
                 mask = {"size": list(size[::-1]), "counts": encode_mask(one.mask(*size))}

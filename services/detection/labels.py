@@ -17,7 +17,7 @@ from faster_coco_eval.core import mask as coco_mask
 from services.detection.detector import LABELS
 from shared.arrays import Floats, Mask
 from shared.errors import InputError
-from shared.images import image_files, upright_size
+from shared.images import image_files, part_of, upright_size
 
 HAND, PRODUCT = LABELS
 # Labelling tools let a vertex stray a little past the picture; pixels for fractions stray far.
@@ -83,9 +83,7 @@ def read_labelled(source: Path, split: str, clicks: bool = False) -> list[Labell
     else:
         images = [
             _read_labelme(file, clicks)
-            for file in sorted(
-                (source / split if (source / split).is_dir() else source).rglob("*.json")
-            )
+            for file in sorted(part_of(source, split).rglob("*.json"))
             if not file.name.startswith(".")
         ]
     if not images:

@@ -46,7 +46,8 @@ class InspectionWorker:
             change = inspector.change_in(
                 silhouettes, self._intact(track.identity.sku, findings.tracks)
             )
-        if change and change.score > inspector.CHANGED:
+        changed = change is not None and change.score > inspector.CHANGED
+        if change and changed:
             blob = f"{visit_folder(findings.visit_id)}/maps/outline-{number}.png"
             self._files.write(blob, encode_png(change.picture(inspector.CHANGED)))
             maps.append(Map(title="Damage to the outline", blob=blob))
@@ -54,7 +55,7 @@ class InspectionWorker:
             form=inspector.form_of(self._shapes, silhouettes),
             fits=inspector.proportion_fits(track, enrolled),
             deviation=round(change.score, 3) if change else None,
-            changed=len(maps) > len(track.maps),
+            changed=changed,
         )
         return track.model_copy(update={"inspection": inspection, "maps": maps})
 

@@ -11,6 +11,7 @@ import numpy as np
 from services.recognition.gallery import Calibration, Points
 from shared.arrays import Floats, Image, Mask
 from shared.crops import CROP_SIZE
+from shared.images import GREY
 from shared.runtime import Model
 
 SHIPPED_MODEL = Path(__file__).parent / "model"
@@ -18,7 +19,6 @@ RESTORER = "restorer"  # its folder, inside the recogniser's
 BATCH = 8  # beyond this the activations fall out of the CPU's cache
 GRIPPED_SHARE = 0.2  # of a product's length
 FLIGHT_BLUR = (21, 7)  # pixels of a crop, across and along it
-GREY = 114
 Treatment = Literal["none", "masked", "restored"]
 
 

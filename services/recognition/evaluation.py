@@ -1,7 +1,7 @@
 """Accuracy of the served recogniser."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from services.recognition.embedder import Embedder
 from services.recognition.gallery import Gallery
 from services.recognition.modes import MAX_MODES, Modes, fit_modes
 from shared.arrays import Floats, Image
+from shared.choosing import thinned
 from shared.crops import Specimen, crop, decode_outline_mask
 from shared.errors import InputError
 from shared.progress import progress
@@ -18,15 +19,12 @@ from shared.progress import progress
 ACCEPTED_SHARE = 0.9
 
 
-def by_name(specimens: Sequence[Specimen], most: int | None = None) -> dict[str, list[Specimen]]:
+def by_name(specimens: Iterable[Specimen], most: int | None = None) -> dict[str, list[Specimen]]:
     """At most that many of each product, spread over its photos."""
     photos = defaultdict[str, list[Specimen]](list)
     for specimen in specimens:
         photos[specimen.name].append(specimen)
-    return {
-        name: found[:: max(1, len(found) // most)][:most] if most else found
-        for name, found in photos.items()
-    }
+    return {name: thinned(found, most) for name, found in photos.items()}
 
 
 def served_crop(embedder: Embedder, specimen: Specimen) -> Image:

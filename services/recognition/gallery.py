@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, softmax
 
-from services.recognition.modes import Modes, offsets
+from services.recognition.modes import Modes, offsets, unit
 from shared.arrays import Floats
 from shared.messages import Candidate, Identity
 
@@ -72,8 +72,7 @@ class Gallery:
         self._owners = np.repeat(np.arange(len(modes)), [len(one[0]) for one in modes.values()])
         if len(self._modes) > LARGE_GALLERY:
             self._axes = np.linalg.eigh(self._modes.T @ self._modes)[1][:, -SKETCH_AXES:].copy()
-            sketch = self._modes @ self._axes
-            self._sketch = sketch / np.linalg.norm(sketch, axis=1, keepdims=True)
+            self._sketch = unit(self._modes @ self._axes)
 
     def _shortlist(self, views: Floats, stocked: Collection[str]) -> Floats | slice:
         if len(self._modes) <= LARGE_GALLERY:

@@ -1,6 +1,5 @@
 """Recognition on the streams: names each track of a visit."""
 
-from collections.abc import Collection
 from functools import cache
 
 from services.recognition.enrolment import Enrolment
@@ -18,18 +17,19 @@ class RecognitionWorker:
         self._bus, self._files, self._enrolment = context.bus, context.files, enrolment
 
     def handle(self, findings: Findings) -> None:
+        stocked = set(findings.skus)
+
         @cache
         def picture(frame: Frame) -> Image:
             return decode(self._files.read_frame(frame), longest_side=FRAME_SIDE)
 
-        def named(track: Track, stocked: Collection[str]) -> Track:
+        def named(track: Track) -> Track:
             shown = [(picture(view.frame), view.outline) for view in track.views]
             identity, ranked = self._enrolment.identify(shown, stocked)
             views = [track.views[index] for index in ranked]
             return track.model_copy(update={"identity": identity, "views": views})
 
-        stocked = set(findings.skus)
-        tracks = [named(track, stocked) for track in findings.tracks]
+        tracks = [named(track) for track in findings.tracks]
         answers = {**findings.answers, "recognition": "ok" if tracks else "abstain"}
         self._bus.publish(
             RECOGNISED, findings.model_copy(update={"tracks": tracks, "answers": answers})

@@ -7,12 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
+from shared.images import GREY
+
 NAME = "mobilenetv3_large_100.ra_in1k"
 FROZEN_BLOCKS = 4  # these work at the highest resolutions: most of the cost, least to learn
 STAGE_ENDS = (6, 12, 15)  # the last blocks at strides 8, 16 and 32
 STAGE_CHANNELS = (40, 112, 160)
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's, RGB
-GREY, SPREAD = 114, 57.5  # a mean for each colour would cost a quarter of the detector's time
+SPREAD = 57.5  # round one grey; a mean for each colour would cost a quarter of the detector's time
 
 
 class Pixels(nn.Module):

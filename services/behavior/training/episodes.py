@@ -38,9 +38,9 @@ class Trials:
         self._held = not all(one.region.all() for found in normals for one in found)
         self._hands = [people.drawn_hand(rng) for _ in range(12)]
 
-    def varied(self, shown: Shown, strength: float = 1) -> Shown:
+    def varied(self, shown: Shown) -> Shown:
         rng, size = self._rng, shown.image.shape[1::-1]
-        strength *= 1 if self._held else 0.15
+        strength = 1 if self._held else 0.15
         middle = np.divide(size, 2)
         scale, turn, stretch = rng.normal((1, 0, 1), np.multiply((0.07, 4, 0.07), strength))
         moved = pose(middle, middle + rng.normal(0, 4 * strength, 2), scale, turn, stretch)[:2]

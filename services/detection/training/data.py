@@ -12,6 +12,7 @@ from services.detection.detector import input_size, input_sizes
 from services.detection.training.augmentation import augment
 from services.detection.training.losses import IGNORED, Batch
 from services.detection.training.presets import Preset
+from shared.images import GREY
 from simulation.scenes import IGNORE, Composer, Material, Photo, pick
 from simulation.sprites import Canvas, centre, pose
 from simulation.stills import stills
@@ -52,7 +53,7 @@ def photos(
 
 
 def _framed(rng: Generator, photo: Photo, shape: tuple[int, int], change: bool) -> Canvas:
-    canvas = Canvas(np.full((*shape[::-1], 3), 114, np.uint8))
+    canvas = Canvas(np.full((*shape[::-1], 3), GREY, np.uint8))
     scale = float(min(canvas.size / photo.image.shape[1::-1]))
     if not change:
         photo.paste(canvas, pose((0, 0), (0, 0), scale))

@@ -52,21 +52,12 @@ class Residual(nn.Module):
 class Pyramid(nn.Module):
     def __init__(self, taken: Sequence[int], preset: Preset) -> None:
         super().__init__()
-        widths = preset.widths
-        self.lateral = nn.ModuleList(
-            nn.Conv2d(channels, width, 1) for channels, width in zip(taken, widths, strict=True)
-        )
-        self.down = nn.ModuleList(
-            nn.Identity() if fine == coarse else convolution(coarse, fine, 1)
-            for fine, coarse in pairwise(widths)
-        )
+        width = preset.channels
+        self.lateral = nn.ModuleList(nn.Conv2d(channels, width, 1) for channels in taken)
         self.deepen = nn.ModuleList(
-            nn.Sequential(*(Residual(width) for _ in range(count)))
-            for width, count in zip(widths, preset.blocks, strict=True)
+            nn.Sequential(*(Residual(width) for _ in range(count))) for count in preset.blocks
         )
-        self.out = nn.ModuleList(
-            nn.Conv2d(width, preset.channels, 3, padding=1) for width in widths
-        )
+        self.out = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in taken)
 
     def forward(self, stages: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         """The top-down path and the levels that the heads read, finest first."""
@@ -74,7 +65,7 @@ class Pyramid(nn.Module):
         for level in reversed(range(len(stages))):
             x = self.lateral[level](stages[level])
             if path:
-                x = x + functional.interpolate(self.down[level](path[0]), scale_factor=2.0)
+                x = x + functional.interpolate(path[0], scale_factor=2.0)
             path.insert(0, self.deepen[level](x))
         return path, [out(x) for out, x in zip(self.out, path, strict=True)]
 

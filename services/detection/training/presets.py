@@ -9,9 +9,8 @@ class Preset:
     stem_layers: tuple[str, ...]  # left as they are when training on a CPU
     late_layers: tuple[str, ...]  # the paper's "stage 4 and up"
     strides: tuple[int, ...]  # of the pyramid's levels
-    widths: tuple[int, ...]  # of the top-down path at each level
     blocks: tuple[int, ...]  # residual blocks at each level, to make up for a small backbone
-    channels: int  # that the heads read
+    channels: int  # of the pyramid
     hidden: int  # of the box head
     mask_channels: tuple[int, ...]
     mask_side: int
@@ -28,7 +27,6 @@ SLIM = Preset(
     stem_layers=("conv_stem", "bn1", "blocks.0", "blocks.1", "blocks.2.0"),
     late_layers=("blocks.3", "blocks.4", "blocks.5"),
     strides=(8, 16, 32),
-    widths=(64, 64, 64),
     blocks=(0, 1, 1),
     channels=64,
     hidden=256,
@@ -46,7 +44,6 @@ RESNET_50 = Preset(
     stem_layers=("conv1", "bn1"),
     late_layers=("layer3", "layer4"),
     strides=(4, 8, 16, 32),
-    widths=(256,) * 4,
     blocks=(0,) * 4,
     channels=256,
     hidden=1024,

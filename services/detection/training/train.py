@@ -57,9 +57,7 @@ def train(
     network, level = Network(design, pretrained=True), preset.strides.index(STRIDE)
     if device().type == "cpu":
         spare_cpu(network.body, preset.stem_layers)
-    learner = nn.ModuleList(
-        [network, *([Distiller(preset.widths[level])] if recipe.distil else [])]
-    )
+    learner = nn.ModuleList([network, *([Distiller(preset.channels)] if recipe.distil else [])])
 
     def losses(batch: Batch) -> dict[str, Tensor]:
         path, levels = network.features(batch.images)

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from services.recognition.training.texture import PATTERNS, Texture
-from shared.training.backbone import GREY, SPREAD, Pixels
+from shared.images import GREY
+from shared.training.backbone import SPREAD, Pixels
 
 ENCODED = (16, 24, 40, 64, 96, 128)  # channels before the five dense blocks, and after each
 DECODED = (96, 64, 40, 24, 16)

@@ -1,6 +1,5 @@
 """Trains the embedding and the restorer, and calibrates them on classes that they never saw."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from services.recognition.embedder import RESTORER
+from services.recognition.evaluation import by_name
 from services.recognition.training.calibration import calibrate
 from services.recognition.training.data import Classes, Pairs, pairs
 from services.recognition.training.network import Design, Learner, Network
@@ -29,9 +29,7 @@ LEAST_CLASSES = 4
 
 def split_classes(specimens: Iterable[Specimen]) -> tuple[Classes, Classes]:
     """Classes to train on, and one in six to calibrate on, in runs so that look-alikes stay."""
-    classes = defaultdict[str, list[Specimen]](list)
-    for specimen in specimens:
-        classes[specimen.name].append(specimen)
+    classes = by_name(specimens)
     lonely = [name for name, found in classes.items() if len(found) < 2]
     if lonely or len(classes) < LEAST_CLASSES:
         raise InputError(
