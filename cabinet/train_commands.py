@@ -72,10 +72,15 @@ def train_detection(
     ] = False,
     augment: bool = True,
     distil: Annotated[bool, Option(help="Also learn DINOv2's features; wants a GPU.")] = False,
+    start_from: Annotated[
+        str | None, Option(help='A trained model\'s folder, or "served"; else ImageNet.')
+    ] = None,
     steps: Steps = 6000,
     minutes: Minutes = None,
     batch_size: BatchSize = 16,
-    learning_rate: float = 2e-3,
+    learning_rate: Annotated[
+        float | None, Option(show_default="0.002, or 0.0005 with --start-from")
+    ] = None,
     workers: Workers = 1,
     seed: int = 0,
 ) -> None:
@@ -83,8 +88,12 @@ def train_detection(
     from services.detection.training.train import Recipe, train
     from shared.training.loop import Plan
 
-    plan = Plan(steps, batch_size, learning_rate, seed, workers, minutes)
-    train(data, Recipe(preset, wavelet, per_sku, augment, distil), plan, card("detection"), out)
+    folder = Path(start_from) if start_from and start_from != "served" else None
+    start = served_detector(folder) if start_from else None
+    rate = learning_rate or (5e-4 if start else 2e-3)
+    plan = Plan(steps, batch_size, rate, seed, workers, minutes)
+    recipe = Recipe(preset, wavelet, per_sku, augment, distil, start)
+    train(data, recipe, plan, card("detection"), out)
     print(f"Wrote the model to {out}")
 
 

@@ -18,6 +18,11 @@ T = TypeVar("T")
 IGNORE = "(ignore)"
 MOST_CLUTTER = 0.12  # of a room's photo: the goods and hands that are painted out of it
 KEPT_PACKS = 120  # rendering one costs as much as half a scene, so each is used a few times
+# Photos in a scene: the side of each, as a share of the scene's shorter one, and their centres.
+SINGLE, PAIR = ((0.5, 0.5),), ((0.25, 0.5), (0.75, 0.5))
+FOUR = tuple((x, y) for x in (0.25, 0.75) for y in (0.25, 0.75))
+LAYOUTS = ((1.1, SINGLE), (0.8, PAIR), (0.6, FOUR), (0.6, FOUR))
+WIDE_LAYOUTS = ((1.3, SINGLE), (0.9, PAIR), (0.9, PAIR))
 
 
 @dataclass(frozen=True)
@@ -83,9 +88,10 @@ class Composer:
         wide = width > 1.5 * height  # a video frame; anything squarer stands for a photo
         photographic = bool(self._material.photos) and rng.random() < (0.6 if wide else 0.85)
         if photographic:
-            for x in (0.25, 0.75) if rng.random() < 0.4 else (0.5,):
-                self._photo(canvas, x)
-        if not photographic or rng.random() < (0.7 if wide else 0.5):
+            share, places = one_of(rng, WIDE_LAYOUTS if wide else LAYOUTS)
+            for place in places:
+                self._photo(canvas, place, share)
+        if not photographic or rng.random() < (0.7 if wide else 0.3):
             if rng.random() < (0.45 if wide else 0.1):
                 self._shopper(canvas)
             if rng.random() < 0.25:
@@ -127,10 +133,10 @@ class Composer:
             self._packs[clear, place] = pack.render(rng)
         return self._packs[clear, place]
 
-    def _photo(self, canvas: Canvas, x: float) -> None:
+    def _photo(self, canvas: Canvas, place: tuple[float, float], share: float) -> None:
         rng, photo = self._rng, pick(self._rng, self._material.photos)
-        side = min(canvas.size) * (rng.uniform(0.8, 1.9) if x == 0.5 else rng.uniform(0.6, 1.1))
-        at = canvas.size * ((x, 0.5) + rng.normal(0, 0.1, 2))
+        side = min(canvas.size) * share * rng.uniform(0.75, 1.5)
+        at = canvas.size * (place + rng.normal(0, 0.08 * share, 2))
         scale = side / np.sqrt(np.prod(photo.image.shape[:2]))
         photo.paste(canvas, pose(centre(photo.image), at, scale, self._turn(), self._stretch()))
 

@@ -12,8 +12,8 @@ from helpers import command
 from cabinet.child import running_system
 from services.detection import detector
 from services.detection.labels import Instance, LabelledImage, outlines, read_labelled, to_coco
-from services.detection.training import adaptation
 from services.detection.training import network as detection_network
+from services.detection.training.train import continued
 from services.recognition.training import network as recognition_network
 from shared.crops import WHOLE_PICTURE, crop
 from shared.errors import InputError
@@ -69,6 +69,10 @@ def evaluated(model, data, *options):
     return json.loads(succeed("eval", model, data, "--json", *options))
 
 
+def design_of(served):
+    return detection_network.Design(**served.model.card["design"])
+
+
 def test_training_resumes_from_its_checkpoint(trained_detector):
     history = (trained_detector / "losses.jsonl").read_text().splitlines()
     assert [json.loads(line)["step"] for line in history][-2:] == [20, 30]
@@ -76,7 +80,8 @@ def test_training_resumes_from_its_checkpoint(trained_detector):
 
 def test_the_exported_detector_has_the_trained_weights(trained_detector, scenes):
     served = detector.Detector(Model(trained_detector))
-    exported, design = adaptation.loaded(served)
+    design = design_of(served)
+    exported = continued(served, design)
     trained = in_torch(detection_network.Network(design, False), trained_detector, "module.0.")
     images = torch.from_numpy(read_image(scenes.with_name("0.jpg")))[None]
     with torch.no_grad():
@@ -87,7 +92,7 @@ def test_the_exported_detector_has_the_trained_weights(trained_detector, scenes)
 
 def test_onnx_agrees_with_torch_on_batches_of_any_shape_and_on_nothing(scenes):
     served = detector.Detector(Model(detector.SHIPPED_MODEL))
-    network, least = adaptation.loaded(served)[0], np.array(0.5, np.float32)
+    network, least = continued(served, design_of(served)), np.array(0.5, np.float32)
     wide = np.stack([read_image(path) for path in image_files(scenes.parent)[:3]])
     for images in (wide, wide[1:].swapaxes(1, 2).copy()):
         outputs = served.model.run({"images": images, "least_score": least})
@@ -104,6 +109,18 @@ def test_evaluation_tells_the_shipped_detector_from_a_barely_trained_one(trained
     barely = evaluated("detection", scenes.with_name("named.json"), f"--model={trained_detector}")
     assert shipped["box_ap50"] > 0.7 > barely["box_ap50"]
     assert (shipped["mask_ap50"] > 0.6, barely["kinds"]) == (True, ["cola", "hand"])
+
+
+def test_starting_from_the_served_detector_learns_skus_in_a_few_steps(
+    trained_detector, scenes, tmp_path
+):
+    named, options = scenes.with_name("named.json"), ("--start-from=served", f"--out={tmp_path}")
+
+    refused = command("train", "detection", named, "--preset=resnet50", *options)
+    succeed("train", "detection", named, "--per-sku", "--steps=3", *options, *QUICK)
+
+    assert "slim preset, not resnet50" in refused.stderr
+    assert evaluated("detection", named, f"--model={tmp_path}")["box_ap50_by_kind"]["cola"] > 0.6
 
 
 def test_adapting_to_frames_with_no_hand_labelled_does_not_forget_hands(scenes, tmp_path):

@@ -12,25 +12,13 @@ from services.detection.labels import Instance, LabelledImage, outlines, read_la
 from services.detection.training import data
 from services.detection.training.losses import Batch, detection_losses
 from services.detection.training.material import load_material
-from services.detection.training.network import Design, Network
-from services.detection.training.train import export_detector
+from services.detection.training.network import Design
+from services.detection.training.train import continued, export_detector
 from shared.arrays import Image
 from shared.errors import InputError
-from shared.training.backbone import folded
-from shared.training.export import read_weights
 from shared.training.loop import Group, Plan, fit, supplied
 
 NEW_SHARE = 0.5  # the result lies this far along the way from the old weights to the tuned ones
-
-
-def loaded(detector: Detector) -> tuple[Network, Design]:
-    """The served model as torch had it, with its batch normalisation folded away."""
-    design = Design(**detector.model.card["design"])
-    network = Network(design, pretrained=False)
-    folded(network.eval())
-    weights = read_weights(detector.model.folder)
-    network.load_state_dict({name: weights[name] for name in network.state_dict()})
-    return network, design
 
 
 def adapt(
@@ -52,7 +40,8 @@ def adapt(
             Instance(name, parts) for name, mask in masks if (parts := outlines(mask))
         ]
 
-    material, (network, design) = load_material(sources, amend=amend), loaded(base)
+    material, design = load_material(sources, amend=amend), Design(**base.model.card["design"])
+    network = continued(base, design)
     old = {name: weight.clone() for name, weight in network.state_dict().items()}
     network.body.requires_grad_(False)
     torch.manual_seed(plan.seed)

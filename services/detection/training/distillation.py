@@ -20,7 +20,7 @@ class Distiller(nn.Module):
         self.project = nn.Sequential(
             nn.Conv2d(width, DIMENSIONS, 1), nn.GELU(), nn.Conv2d(DIMENSIONS, DIMENSIONS, 1)
         )
-        teacher: Any = AutoModel.from_pretrained(TEACHER).bfloat16().to(device())
+        teacher: Any = AutoModel.from_pretrained(TEACHER).to(device())
         self._teach = teacher.forward  # not a submodule, so that checkpoints leave it out
 
     def forward(self, features: Tensor, pixels: Tensor) -> Tensor:
@@ -30,6 +30,6 @@ class Distiller(nn.Module):
             rgb = functional.interpolate(
                 pixels.flip(1), (rows * PATCH, columns * PATCH), mode="bilinear"
             )
-            taught = self._teach(pixel_values=rgb.bfloat16()).last_hidden_state[:, 1:]
+            taught = self._teach(pixel_values=rgb).last_hidden_state[:, 1:]
         learnt = self.project(features).flatten(2).transpose(1, 2)
         return 1 - functional.cosine_similarity(learnt.float(), taught.float(), dim=2).mean()

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import generalized_box_iou_loss
 
-from services.detection.training.boxes import OFFSET_SCALE, best_apart, overlaps, pick, sides
+from services.detection.training.boxes import OFFSET_SCALE, best_apart, moved, overlaps, pick, sides
 from services.detection.training.network import (
     BOX_SIDE,
     PROPOSAL_OVERLAP,
@@ -18,7 +18,10 @@ from services.detection.training.network import (
 
 IGNORED = 255  # in `owners`: a pixel that is neither a right answer nor a wrong one
 ANCHORS_A_THING = 8
-MATCH_OVERLAP, MISS_OVERLAP = 0.5, 0.35  # a region between them is neither
+MATCH_OVERLAP = 0.45  # a region this close to a thing learns its box
+# The score to learn rises from 0 to 1 as the corrected box's overlap does between these, so that
+# one box round two products ranks below a box round each.
+POOR_OVERLAP, GOOD_OVERLAP = 0.4, 0.7
 MASKED_SHARE = 6  # one region in this many trains the mask head
 
 
@@ -38,16 +41,20 @@ def detection_losses(network: Network, levels: list[Tensor], batch: Batch) -> di
     labels = batch.labels.gather(1, thing) * (fit >= MATCH_OVERLAP)
     found = labels > 0
     unknown = (_owners_in(batch, regions, 6) == IGNORED).float().mean((2, 3)) > 0.4
-    counted = (found | (~unknown & (fit < MISS_OVERLAP))).flatten()
+    counted = (found | ~unknown).flatten()
 
     frames = torch.arange(len(regions), device=regions.device)
     pooled = network.pooled(
         atlas, height, frames.repeat_interleave(count), regions.flatten(0, 1), BOX_SIDE
     )
     logits, offsets = network.classify(pooled)
-    wanted = (pick(batch.boxes, thing) - regions) / sides(regions).clamp(min=1) / OFFSET_SCALE
+    true = pick(batch.boxes, thing)
+    wanted = (true - regions) / sides(regions).clamp(min=1) / OFFSET_SCALE
     misplaced = functional.smooth_l1_loss(offsets, wanted.flatten(0, 1), reduction="none", beta=0.1)
-    mistaken = functional.cross_entropy(logits, labels.flatten(), reduction="none")
+    corrected = overlaps(moved(regions.flatten(0, 1), offsets.detach()), true.flatten(0, 1))
+    worth = ((corrected - POOR_OVERLAP) / (GOOD_OVERLAP - POOR_OVERLAP)).clamp(0, 1)
+    surprises, named = -logits.log_softmax(1), batch.labels.gather(1, thing).view(-1, 1)
+    mistaken = torch.lerp(surprises[:, 0], surprises.gather(1, named)[:, 0], worth)
 
     drawn = found & batch.outlined.gather(1, thing)
     chosen = (drawn * (1 + fit + torch.rand_like(fit))).topk(count // MASKED_SHARE, dim=1).indices

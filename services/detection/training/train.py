@@ -9,7 +9,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from services.detection.detector import LABELS, input_sizes
+from services.detection.detector import LABELS, Detector, input_sizes
 from services.detection.training import data
 from services.detection.training.distillation import STRIDE, Distiller
 from services.detection.training.losses import Batch, detection_losses
@@ -18,7 +18,7 @@ from services.detection.training.network import Design, Network
 from services.detection.training.presets import PRESETS
 from shared.errors import InputError
 from shared.training.backbone import folded, spare_cpu
-from shared.training.export import export
+from shared.training.export import export, read_weights
 from shared.training.loop import Group, Plan, device, fit, supplied
 from simulation.scenes import IGNORE
 
@@ -39,6 +39,7 @@ class Recipe:
     per_sku: bool = False  # the data's own classes, in place of hand and product
     augment: bool = True
     distil: bool = False
+    start: Detector | None = None  # in place of ImageNet's weights
 
 
 def train(
@@ -54,7 +55,8 @@ def train(
         supply = data.photos(material, classes, preset, plan.batch_size, recipe.augment)
     torch.manual_seed(plan.seed)
     design = Design(recipe.preset, recipe.wavelet, classes)
-    network, level = Network(design, pretrained=True), preset.strides.index(STRIDE)
+    network = continued(recipe.start, design) if recipe.start else Network(design, pretrained=True)
+    level = preset.strides.index(STRIDE)
     if device().type == "cpu":
         spare_cpu(network.body, preset.stem_layers)
     learner = nn.ModuleList([network, *([Distiller(preset.channels)] if recipe.distil else [])])
@@ -68,6 +70,24 @@ def train(
 
     fit(learner, stages(network, learner), supplied(supply, plan), losses, plan, out)
     export_detector(network, design, card, out)
+
+
+def continued(base: Detector, design: Design) -> Network:
+    """A trained model as torch had it, with its batch normalisation folded away.
+
+    A class that it does not have starts as its last one.
+    """
+    if (preset := base.model.card["design"]["preset"]) != design.preset:
+        raise InputError(f"{base.model.folder} is of the {preset} preset, not {design.preset}")
+    network, weights = Network(design, pretrained=False), read_weights(base.model.folder)
+    folded(network.eval()).requires_grad_(True)
+    like = [base.classes.index(x) if x in base.classes else -1 for x in design.classes]
+    for part in ("weight", "bias"):
+        verdict, mask = weights[f"verdict.{part}"], weights[f"mask.{part}"]
+        weights[f"verdict.{part}"] = torch.cat([verdict[:1], verdict[1:-4][like], verdict[-4:]])
+        weights[f"mask.{part}"] = mask.unflatten(0, (-1, 4))[like].flatten(0, 1)
+    network.load_state_dict({name: weights[name] for name in network.state_dict()})
+    return network
 
 
 def stages(network: Network, learner: nn.Module) -> list[Group]:
