@@ -18,8 +18,9 @@ function history(changes) {
 
 function facts(order) {
   const hold = order.authorized_amount && `hold ${money(order.authorized_amount, order.currency)}`;
+  const sure = order.confidence !== null && `confidence ${Math.floor(100 * order.confidence)}%`;
   const parts = [
-    order.kind, `cabinet ${order.cabinet_id}`, when(order.opened_at), hold,
+    order.kind, `cabinet ${order.cabinet_id}`, when(order.opened_at), sure, hold,
     order.capture_by && `hold ends ${when(order.capture_by)}`, order.reference && `reference ${order.reference}`,
     `visit ${order.visit_id}`,
   ];
