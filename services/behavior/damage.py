@@ -117,20 +117,27 @@ class DamageModel:
         shown = [way for one in normal if one.region.mean() > 0.1 for way in (one, one.turned())]
         return self.remember(shown) if shown else None
 
-    def differences(self, shown: Shown, memory: Floats, guided: bool = True) -> Floats:
-        """A map for each of `TERMS`. Unguided, the decoder ignores the confidence branch."""
+    def differences(
+        self, shown: Shown, memory: Floats, guided: bool = True, deep: bool = True
+    ) -> Floats:
+        """A map for each of `TERMS`. Unguided, the decoder ignores the confidence branch.
+
+        The deep map costs a second run of the encoder; without `deep` it is left blank.
+        """
         image = shown.masked
         codes, size = self._encode(image), (image.shape[1] // 2, image.shape[0] // 2)
         inputs = {"codes": codes, "memory": memory[None], "guided": np.array([guided], np.float32)}
         rebuilt, distance, doubt = (output[0] for output in self.model.run(inputs))
-        again = self._encode(Shown(cv2.resize(rebuilt, image.shape[1::-1]), shown.region).masked)
+        grown = Shown(cv2.resize(rebuilt, image.shape[1::-1]), shown.region)
+        again = self._encode(grown.masked) if deep else codes
         halved = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
         shallow = shallow_difference(halved, rebuilt, np.divide(shown.motion, 2).tolist())
         maps = shallow, np.abs(codes - again)[0].mean(axis=0) * 30, distance * 3, doubt / 4
         return np.array([cv2.GaussianBlur(cv2.resize(x, size), (0, 0), SMOOTHING) for x in maps])
 
     def judge(self, shown: Shown, memory: Floats) -> Verdict:
-        return fused(self.differences(shown, memory), shown, self.model.card["fusion"])
+        fusion = self.model.card["fusion"]
+        return fused(self.differences(shown, memory, deep=fusion["deep"] > 0), shown, fusion)
 
     @property
     def threshold(self) -> float:
