@@ -8,6 +8,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from cabinet.model_options import served_detector
 from cabinet.specimens import read_enrolled_and_shown
 from services.detection.training.material import read_hands
 from services.recognition.embedder import SHIPPED_MODEL, Embedder, Treatment, hand_cover, masked
-from services.recognition.evaluation import by_name, enrol
+from services.recognition.evaluation import by_name, enrol, second_looks, served_crop
 from services.recognition.gallery import Gallery, Points
 from services.recognition.modes import MAX_MODES, Modes, unit
 from services.recognition.training.calibration import NEUTRAL
@@ -84,16 +85,28 @@ def ablation(
 def new_products(
     embedder: Embedder, enrolled: Sequence[Specimen], shown: Sequence[Specimen], new: list[str]
 ) -> dict[str, float]:
-    modes = enrol(embedder, by_name(enrolled, 5))
+    """The candidates' scores add up to the chance that it is enrolled, which decides "unknown"."""
+    photos = by_name(enrolled, 5)
+    modes, second_look = enrol(embedder, photos), second_looks(photos)
     everything = Gallery(modes, embedder.calibration)
     rest = Gallery({sku: modes[sku] for sku in modes if sku not in new}, embedder.calibration)
-    views = [embedder.embed([crop(one.image, one.corners)]) for one in shown]
-    names, fresh = np.array([one.name for one in shown]), np.isin([x.name for x in shown], new)
-    right = np.array([everything.identify(view)[0].candidates[0].sku for view in views]) == names
-    sure = np.array([rest.identify(view)[0].confidence for view in views])
+    rows = []
+    for one in shown:
+        view, again = embedder.embed([served_crop(embedder, one)]), partial(second_look, one)
+        first, final = (everything.identify(view, second_look=x)[0] for x in (None, again))
+        left_out = rest.identify(view, second_look=again)[0]
+        rights = (answer.candidates[0].sku == one.name for answer in (first, final))
+        rows.append((*rights, sum(x.score for x in left_out.candidates), left_out.confidence))
+    first_right, right, known, sure = np.array(rows, float).T
+    fresh = np.isin([one.name for one in shown], new)
     return {
+        "photos": int(fresh.sum()),
+        "top1_at_first_look": first_right[fresh].mean(),
         "top1": right[fresh].mean(),
-        "refused_when_90_of_known_accepted": (sure[fresh] < np.quantile(sure[~fresh], 0.1)).mean(),
+        "unknown_when_90_of_known_accepted": (
+            known[fresh] < np.quantile(known[~fresh], 0.1)
+        ).mean(),
+        "unknown_as_served": (known[fresh] <= 0.5).mean(),
         "refused_at_0.9": (sure[fresh] < 0.9).mean(),
         "known_accepted_at_0.9": (sure[~fresh] >= 0.9).mean(),
     }

@@ -47,10 +47,10 @@ def main(data: Path, labels: Path, out: Path, steps: int) -> None:
     specimens = [x for source in sources for x in read_specimens(source, "train", detector)]
     taught, held_out = (without(part, unseen_cartons(data)) for part in split_classes(specimens))
     hands = read_hands([labels / "cartons.json", labels / "hands.json"])
-    plan = Plan(steps, 192, 2.5e-3, workers=4)
+    plan = Plan(steps, 64, 2.5e-3, workers=0)
     networks = train_embedders(list(DESIGNS.values()), taught, hands, plan, out)
     restorers = {
-        name: train_restorer(taught, hands, replace(plan, batch_size=48), out / name, contour)
+        name: train_restorer(taught, hands, replace(plan, batch_size=12), out / name, contour)
         for name, contour in RESTORERS.items()
     }
     write(dict(zip(DESIGNS, networks, strict=True)), restorers, out)

@@ -1,7 +1,7 @@
 """Accuracy of the served recogniser."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 
 import numpy as np
@@ -44,6 +44,19 @@ def enrol(
     }
 
 
+def second_looks(
+    photos: Mapping[str, Sequence[Specimen]],
+) -> Callable[[Specimen, Sequence[str]], Floats]:
+    """For any specimen, the second look that the service would take with those enrolled."""
+
+    @cache
+    def details(sku: str) -> Floats:
+        found = [details_of(one.image, one.corners) for one in photos[sku][-MOST_PHOTOS:]]
+        return np.concatenate(found)
+
+    return lambda one, skus: favour(details_of(one.image, one.corners), list(map(details, skus)))
+
+
 def evaluate_recogniser(
     embedder: Embedder,
     enrolled: Sequence[Specimen],
@@ -55,19 +68,11 @@ def evaluate_recogniser(
     photos = by_name(enrolled, most_photos)
     if strangers := sorted({one.name for one in shown} - photos.keys()):
         raise InputError(f"these products have no photos to enrol from: {', '.join(strangers)}")
-    modes = enrol(embedder, photos)
+    modes, second_look = enrol(embedder, photos), second_looks(photos)
 
     @cache
     def gallery(without: str | None) -> Gallery:
         return Gallery({sku: modes[sku] for sku in modes if sku != without}, embedder.calibration)
-
-    @cache
-    def details(sku: str) -> Floats:
-        found = [details_of(one.image, one.corners) for one in photos[sku][-MOST_PHOTOS:]]
-        return np.concatenate(found)
-
-    def second_look(one: Specimen, skus: Sequence[str]) -> Floats:
-        return favour(details_of(one.image, one.corners), [details(sku) for sku in skus])
 
     rows = []
     for one in progress(shown, "Recognising"):
