@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from sklearn.neural_network import MLPRegressor
 
 from benchmarks.recognition_models import DESIGNS, RESTORERS, unseen_cartons
 from cabinet.model_options import served_detector
@@ -25,7 +26,7 @@ from services.recognition.gallery import Gallery, Points
 from services.recognition.modes import MAX_MODES, Modes, unit
 from services.recognition.training.calibration import NEUTRAL
 from services.recognition.training.data import as_detected
-from shared.arrays import Image, Mask
+from shared.arrays import Floats, Image, Mask
 from shared.crops import Specimen, crop
 from shared.images import encode_jpeg
 from shared.runtime import Model
@@ -34,6 +35,7 @@ from simulation.sprites import one_of
 from simulation.views import gripped
 
 POOLED = 5
+SPREAD = 16  # gives a unit vector's 256 numbers a deviation of 1
 
 
 class Covered(NamedTuple):
@@ -56,8 +58,15 @@ def covered(shown: Sequence[Specimen], hands: Sequence[Hand], share: float) -> l
 def top1(
     embedder: Embedder, gallery: Gallery, rows: Sequence[Covered], way: Treatment | None = None
 ) -> list[float]:
+    return _top1(_points(embedder, rows, way), gallery, rows)
+
+
+def _points(embedder: Embedder, rows: Sequence[Covered], way: Treatment | None) -> Points:
+    return embedder.embed([embedder.treated(one.crop, one.hand, way) for one in rows])
+
+
+def _top1(points: Points, gallery: Gallery, rows: Sequence[Covered]) -> list[float]:
     """From one photo, and from each photo with the next four of its product."""
-    points = embedder.embed([embedder.treated(one.crop, one.hand, way) for one in rows])
     places, right = defaultdict[str, list[int]](list), []
     for index, one in enumerate(rows):
         places[one.name].append(index)
@@ -67,6 +76,23 @@ def top1(
             answers = (gallery.identify(Points(*(x[n] for x in points)))[0] for n in tracks)
             right.append([answer.candidates[0].sku == name for answer in answers])
     return list(np.mean(right, axis=0).round(4).tolist())
+
+
+def restored_features(
+    embedder: Embedder, gallery: Gallery, taught: Sequence[Covered], rows: Sequence[Covered]
+) -> list[float]:
+    """A perceptron moves a masked crop's embedding towards the whole crop's."""
+
+    def inputs(points: Points, some: Sequence[Covered]) -> Floats:
+        cells = [cv2.resize(x.hand * 1.0, (4, 6), interpolation=cv2.INTER_AREA) for x in some]
+        return np.c_[SPREAD * points.directions, np.reshape(cells, (len(some), -1))]
+
+    known, points = (_points(embedder, some, "masked") for some in (taught, rows))
+    lost = embedder.embed([one.whole for one in taught]).directions - known.directions
+    mender = MLPRegressor(hidden_layer_sizes=256, alpha=1, early_stopping=True, random_state=0)
+    mender.fit(inputs(known, taught), SPREAD * lost)
+    mended = unit(points.directions + mender.predict(inputs(points, rows)) / SPREAD)
+    return _top1(Points(mended, points.fidelity), gallery, rows)
 
 
 def ablation(
@@ -176,6 +202,7 @@ def main(data: Path, labels: Path, models: Path, picture: Path) -> None:
     shipped, five = Embedder.load(Model(SHIPPED_MODEL)), by_name(enrolled, 5)
     gallery = Gallery(enrol(shipped, by_name(enrolled)), shipped.calibration)
     rows, unseen = covered(shown, hands, 0.4), Embedder.load(Model(models / "full"))
+    taught = covered(enrolled * 2, read_hands([labels / "hands.json"]), 0.4)
     figures = {
         "curve": {
             n: top1(shipped, gallery, covered(shown, hands, n / 100)) for n in range(0, 70, 10)
@@ -183,6 +210,7 @@ def main(data: Path, labels: Path, models: Path, picture: Path) -> None:
         "shipped": {
             way: top1(shipped, gallery, rows, way) for way in ("none", "masked", "restored")
         },
+        "restored features": restored_features(shipped, gallery, taught, rows),
         "ablation": ablation(models, five, rows),
         "new products": new_products(unseen, enrolled, shown, unseen_cartons(data)),
         "restoration": restoration(models, rows, picture),

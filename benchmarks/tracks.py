@@ -69,16 +69,17 @@ def _batches(taught: list[Floats], rng: Generator) -> Iterator[Tracks]:
 
 def _by_network(taught: list[Floats], boxes: Floats, seconds: Floats) -> Floats:
     torch.manual_seed(0)
-    network = Network(int(taught[2].max()) + 1, appearance=False)
+    network = Network(int(taught[2].max()) + 1)
 
     def losses(batch: Tracks) -> dict[str, Tensor]:
-        _, graph, temporal = network.scores(batch.boxes, batch.seconds, batch.seconds)
+        _, graph, temporal = network.scores(batch.boxes, batch.seconds)
         return network.class_losses(graph, temporal, batch.classes)
 
+    axes = {name: axis for name, axis in AXES.items() if name != "patches"}
     with TemporaryDirectory() as folder:
         supply, out = supplied(partial(_batches, taught), PLAN), Path(folder)
         fit(network, [Group(network.parameters())], supply, losses, PLAN, out)
-        export(network, [torch.tensor(one) for one in (boxes, seconds, seconds)], AXES, {}, out)
+        export(network, [torch.tensor(one) for one in (boxes, seconds)], axes, {}, out)
         return np.asarray(Model(out).run({"boxes": boxes, "seconds": seconds})[0].argmax(axis=1))
 
 

@@ -101,9 +101,12 @@ class Shop:
             yield self.visit(names[place], number, height, (round_ + place) % 4)
 
     def handlings(self, numbers: Iterable[int], height: int) -> Iterator[Visit]:
-        """One product each: bought, put back, drunk from or torn, by turns."""
+        """One product each: bought, drunk from or torn by turns, and every other one put back."""
         for number in numbers:
-            rng, kind = np.random.default_rng([self.seed, 3, number]), number % 4
+            rng, kind = (
+                np.random.default_rng([self.seed, 3, number]),
+                (0, 1, 2, 1, 3, 1)[number % 6],
+            )
             sku = str(rng.choice(list(self.packs)))
             act = HARMFUL[kind - 2] if kind > 1 else (*INNOCENT, None)[rng.integers(5 - kind)]
             back = kind == 1 or (kind > 1 and rng.random() < 0.8)

@@ -66,7 +66,9 @@ def train_detection(
     data: Sources,
     out: Out,
     preset: Literal["slim", "resnet50", "resnet101"] = "slim",
-    wavelet: Literal["none", "ll", "ll+hh"] = "none",
+    wavelet: Annotated[
+        Literal["none", "ll", "ll+hh"] | None, Option(show_default="ll with --per-sku, else none")
+    ] = None,
     per_sku: Annotated[
         bool, Option(help="Learn the data's classes, not hand and product.")
     ] = False,
@@ -92,7 +94,9 @@ def train_detection(
     start = served_detector(folder) if start_from else None
     rate = learning_rate or (5e-4 if start else 2e-3)
     plan = Plan(steps, batch_size, rate, seed, workers, minutes)
-    recipe = Recipe(preset, wavelet, per_sku, augment, distil, start)
+    recipe = Recipe(
+        preset, wavelet or ("ll" if per_sku else "none"), per_sku, augment, distil, start
+    )
     train(data, recipe, plan, card("detection"), out)
     print(f"Wrote the model to {out}")
 
@@ -143,7 +147,7 @@ def train_shape(
 def train_behavior(
     data: Data,
     out: Out,
-    steps: Steps = 2500,
+    steps: Steps = 4500,
     batch_size: BatchSize = 32,
     learning_rate: float = 3e-3,
     workers: Workers = 0,

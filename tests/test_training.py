@@ -60,7 +60,7 @@ def trained_detector(scenes, tmp_path_factory):
     out, named = tmp_path_factory.mktemp("detection"), scenes.with_name("named.json")
     named.write_text(scenes.read_text().replace('"product"', '"cola"'))
     for steps in (20, 30):
-        options = "--per-sku", "--wavelet=ll", f"--steps={steps}"
+        options = "--per-sku", f"--steps={steps}"
         succeed("train", "detection", named, f"--out={out}", *options, *QUICK)
     return out
 
@@ -87,7 +87,7 @@ def test_the_exported_detector_has_the_trained_weights(trained_detector, scenes)
     with torch.no_grad():
         ours, theirs = (network.features(images)[1][0] for network in (exported, trained))
     assert (ours - theirs).abs().mean() < 0.02 * theirs.abs().mean()
-    assert served.classes == ["cola", "hand"]
+    assert (served.classes, design.wavelet) == (["cola", "hand"], "ll")
 
 
 def test_onnx_agrees_with_torch_on_batches_of_any_shape_and_on_nothing(scenes):

@@ -54,6 +54,10 @@ def evaluate_actions(model: ActionModel, examples: Sequence[Example]) -> dict[st
         "clips": len(examples),
         "simulated": any(one.simulated for one in examples),
         "top1": _mean(right),
+        "top1_by_behavior": {
+            name: _mean([hit for hit, x in zip(right, examples, strict=True) if x.behavior == name])
+            for name in BEHAVIORS
+        },
         "right_key_frames": _mean(keys),
         "harm_flagged": _mean(caught),
         "innocent_returns": len(innocent),

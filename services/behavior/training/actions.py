@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from simulation.camera import relight
 
 AXES = {name: {0: "batch"} for name in (*Clip._fields, "chances", "harm")}
 VALIDATION_EVERY = 7
+PATCHES_EVERY = 4  # batches; the rest teach motion alone, at a fraction of the cost
 FALSE_ALARMS = 0.004  # of innocent clips; the damage model adds its own
 THRESHOLDS = (0.8, 0.99)  # a few validation clips must not set it just anywhere
 
@@ -48,16 +50,18 @@ def varied(rng: Generator, clip: Clip, order: Floats) -> Clip:
     boxes[..., :4] *= np.exp(rng.normal(0, 0.15))
     boxes[..., :2] += present * rng.normal(0, 0.06, 2)
     boxes[..., :4] += present * rng.normal(0, 0.003, boxes[..., :4].shape)
+    paced = np.abs(seconds - seconds[0]) * np.float32(np.exp(rng.normal(0, 0.2)))
+    if not patches.size:
+        return Clip(boxes, paced, clip.patches)
     lit = relight(rng, np.ascontiguousarray(patches).reshape(-1, PATCH, 3), 0.1)
     lit = cv2.cvtColor(lit, cv2.COLOR_BGR2RGB) if rng.random() < 0.2 else lit
-    paced = np.abs(seconds - seconds[0]) * np.float32(np.exp(rng.normal(0, 0.2)))
     there = np.concatenate([present, present[:, :1]], axis=1)[..., None, None]
     return Clip(boxes, paced, lit.reshape(patches.shape) * there)
 
 
 def batches(examples: Sequence[Example], size: int, rng: Generator) -> Iterator[Clips]:
-    while True:
-        rows = []
+    for number in count():
+        rows, side = [], 0 if number % PATCHES_EVERY else PATCH
         for one in (examples[n] for n in rng.integers(len(examples), size=size)):
             shaken = np.arange(STEPS) + rng.normal(0, 0.4, STEPS)
             order = np.sort(shaken.round().clip(0, STEPS - 1)).astype(int)
@@ -66,13 +70,8 @@ def batches(examples: Sequence[Example], size: int, rng: Generator) -> Iterator[
             unsaid = one.harm_ms is None and one.behavior in BEHAVIORS[HARMFUL]
             harming = [-1.0 if unsaid else one.harming(one.steps[n]) for n in order]
             assert one.clip
-            rows.append(
-                (
-                    *varied(rng, one.clip, order),
-                    BEHAVIORS.index(one.behavior),
-                    np.array(harming, "f"),
-                )
-            )
+            clip = varied(rng, one.clip._replace(patches=one.clip.patches[:, :, :side]), order)
+            rows.append((*clip, BEHAVIORS.index(one.behavior), np.array(harming, "f")))
         yield Clips(*(torch.from_numpy(np.array(part)) for part in zip(*rows, strict=True)))
 
 
@@ -88,7 +87,8 @@ def train(examples: Sequence[Example], plan: Plan, card: Mapping[str, object], o
     network = Network(len(BEHAVIORS))
 
     def losses(batch: Clips) -> dict[str, Tensor]:
-        each, graph, temporal = network.scores(batch.boxes, batch.seconds, batch.patches)
+        patches = batch.patches if batch.patches.numel() else None
+        each, graph, temporal = network.scores(batch.boxes, batch.seconds, patches)
         when = functional.binary_cross_entropy_with_logits(
             harm_logits(each), batch.harming.clamp(min=0), (batch.harming >= 0).float()
         )

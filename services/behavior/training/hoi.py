@@ -17,11 +17,11 @@ def _perceptron(taken: int, given: int) -> nn.Module:
 
 
 class Network(nn.Module):
-    """Without `appearance` it reads boxes alone, for data that has no pixels."""
+    """Given no patches it reads boxes alone, for data that has no pixels."""
 
-    def __init__(self, classes: int, appearance: bool = True) -> None:
+    def __init__(self, classes: int) -> None:
         super().__init__()
-        self.pixels, self.appearance = Pixels(), appearance
+        self.pixels = Pixels()
         self.place = _perceptron(16, WIDTH)
         self.label = nn.Parameter(0.1 * torch.randn(NODES, WIDTH))
         self.look = nn.Sequential(
@@ -45,7 +45,7 @@ class Network(nn.Module):
             nn.ReLU(),
             nn.Conv2d(32, LOOKS, (1, (PATCH // 8) ** 2)),
         )
-        self.fuse = nn.Linear(WIDTH + 2 * LOOKS * appearance, WIDTH)
+        self.fuse = nn.Linear(WIDTH + 2 * LOOKS, WIDTH)
         self.adjacency = _perceptron(5, 1)
         self.message = _perceptron(WIDTH + 5, WIDTH)
         self.steps = nn.ModuleList(
@@ -54,9 +54,7 @@ class Network(nn.Module):
         self.interaction = nn.Linear(WIDTH, classes)
         self.tracklet = nn.Conv1d(WIDTH, WIDTH, 5, padding=2)
         self.non_local = nn.Linear(4 * WIDTH, 3 * WIDTH)
-        self.temporal = nn.Sequential(
-            nn.Dropout(0.2), _perceptron(5 * WIDTH + LOOKS * appearance, classes)
-        )
+        self.temporal = nn.Sequential(nn.Dropout(0.2), _perceptron(5 * WIDTH + LOOKS, classes))
 
     def _nodes(self, boxes: Tensor, seconds: Tensor) -> Tensor:
         seen, place = boxes[..., 4:], boxes[..., :4]
@@ -79,22 +77,21 @@ class Network(nn.Module):
         return nodes
 
     def scores(
-        self, boxes: Tensor, seconds: Tensor, patches: Tensor
+        self, boxes: Tensor, seconds: Tensor, patches: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Logits: the graph's for each step, and the graph's and the tracklets' for the clip."""
         batch, steps = seconds.shape
-        nodes, clip = self._nodes(boxes, seconds), []
-        if self.appearance:
-            looks = self.look(self.pixels(patches[:, :, :NODES].flatten(0, 2)))
+        nodes = self._nodes(boxes, seconds)
+        looks, film = (
+            nodes.new_zeros(batch, steps, NODES, LOOKS),
+            nodes.new_zeros(batch, steps, LOOKS),
+        )
+        if patches is not None:
+            looks = self.look(self.pixels(patches[:, :, :NODES].flatten(0, 2))).view_as(looks)
             scene = self.scene(self.pixels(patches[:, :, NODES].flatten(0, 1)))
-            film = self.film(scene.reshape(batch, steps, 32, -1).transpose(1, 2))[..., 0].transpose(
-                1, 2
-            )
-            around = film[:, :, None].expand(-1, -1, NODES, -1)
-            nodes, clip = (
-                torch.cat([nodes, looks.view(batch, steps, NODES, -1), around], 3),
-                [film.mean(1)],
-            )
+            scenes = scene.reshape(batch, steps, 32, -1).transpose(1, 2)
+            film = self.film(scenes)[..., 0].transpose(1, 2)
+        nodes = torch.cat([nodes, looks, film[:, :, None].expand(-1, -1, NODES, -1)], 3)
         nodes, seen = functional.relu(self.fuse(nodes)), boxes[..., 4]
         apart = 5 * (boxes[:, :, :, None, :4] - boxes[:, :, None, :, :4])
         apart = torch.cat([apart, apart[..., :2].norm(dim=4, keepdim=True)], dim=4)
@@ -113,10 +110,12 @@ class Network(nn.Module):
         tracklets = torch.cat([paths.mean(2), paths.amax(2), *ends], dim=1).view(batch, NODES, -1)
         asks, offers, values = self.non_local(tracklets).chunk(3, dim=2)
         mixed = (asks @ offers.transpose(1, 2) / WIDTH**0.5).softmax(2) @ values
-        whole = torch.cat([tracklets.mean(1), mixed.mean(1), *clip], dim=1)
+        whole = torch.cat([tracklets.mean(1), mixed.mean(1), film.mean(1)], dim=1)
         return each, each.logsumexp(1), self.temporal(whole).float()
 
-    def forward(self, boxes: Tensor, seconds: Tensor, patches: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, boxes: Tensor, seconds: Tensor, patches: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Each class's chance, the two heads' multiplied; and each step's chance of harm."""
         each, graph, temporal = self.scores(boxes, seconds, patches)
         return (graph + temporal).softmax(1), harm_logits(each).sigmoid()
