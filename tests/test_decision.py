@@ -89,6 +89,7 @@ REVIEWED = {
     "cameras_disagree: with the shelf photo": [track("cola", "take", camera="s")],
     "unclear_movement: never seen to leave": [track("cola", suspicion="held")],
     "unclear_movement: beside a take": [COLA, track("cola", suspicion="faint")],
+    "unclear_movement: only likely ours": [track("cola", confidence=0.65, suspicion="faint")],
     "unclear_movement: after its return": [
         track("cola", "take", "return"),
         track("cola", t=5000, suspicion="held"),

@@ -76,11 +76,21 @@ CASES = {
         [],
     ),
     "a reflection in the door": ([mover(10, OUT, hand=False, score=0.6)], IN_VIEW, []),
-    "a likely product with no hand": ([mover(10, OUT, hand=False, score=0.8)], IN_VIEW, ["faint"]),
+    "a likely product with no hand": ([mover(10, OUT, hand=False, score=0.75)], IN_VIEW, ["faint"]),
     "a plain product with no hand": ([mover(10, OUT, hand=False)], IN_VIEW, ["unclear_movement"]),
     "glimpsed once in a hand": ([mover(10, [0.5])], OUT_OF_VIEW, ["held"]),
     "a faint one beside a clear one": (
         [mover(10, OUT, 0.43), mover(10, OUT, 0.57, score=0.55)],
+        IN_VIEW,
+        ["take", "unclear_movement"],
+    ),
+    "a faint one twice beside a clear one": (
+        [mover(10, OUT, 0.43), mover(15, OUT[5:7], 0.57, score=0.55)],
+        IN_VIEW,
+        ["take", "unclear_movement"],
+    ),
+    "one product on two tracks that meet in a frame": (
+        [mover(10, OUT[:7], 0.43), mover(16, OUT[4:], 0.57)],
         IN_VIEW,
         ["take", "unclear_movement"],
     ),

@@ -14,7 +14,9 @@ COUNTED = {
     *(ReasonCode.UNPRICED_PRODUCT, ReasonCode.MIXED_CURRENCIES, ReasonCode.OVER_HOLD),
     *(ReasonCode.SHAPE_CHANGED, ReasonCode.SUSPECT_RETURN),
 }
-OURS_CHANCE = 0.8  # a blurred cuff or a fist is often given half a chance of being some product
+# A blurred cuff or a fist is often given half a chance of being some product. Less will do for
+# what crossed the shelf's edge, since passing over that may be a take left unbilled.
+OURS_CHANCES = {"held": 0.8, "faint": 0.6}
 SUSPICIONS = {
     "drink": "may have been drunk from",
     "tear": "may have been torn open",
@@ -97,7 +99,7 @@ def _unaccounted(tracks: Sequence[Track], movements: Sequence[Movement]) -> Iter
     for track in tracks:
         identity = track.identity or UNRECOGNISED
         sku, ours_chance = identity.sku, sum(one.score for one in identity.candidates)
-        if track.suspicion is None or sku is None or ours_chance < OURS_CHANCE:
+        if track.suspicion is None or sku is None or ours_chance < OURS_CHANCES[track.suspicion]:
             continue
         start, end = track.sightings[0].t_ms, track.sightings[-1].t_ms
         ours = [movement for movement in movements if movement.sku == sku]

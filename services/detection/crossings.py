@@ -18,7 +18,7 @@ LEAST_SPEED = 0.001  # its own sizes a millisecond; slower, and it is heading no
 COAST_MS = 120  # how far a lost product is taken to have gone on
 LEAST_TRAVEL = 0.3  # sizes; a box that only flickers moves less
 SURE_SCORE = 0.7
-PLAIN_SCORE = 0.9
+PLAIN_SCORE = 0.8
 WAVER_MS = 400  # too short to put one thing down and pick up another
 SURE_SPOTS = 3
 PIECE_SIZES = 0.6
@@ -112,15 +112,20 @@ def judge(
         crossed, key=lambda one: -sum(s.thing.score for s in one.near_crossings())
     ):
         rivals = [other for other in counted if _together(passage, other)]
-        if any(_is_echo(passage, rival) for rival in rivals) or _is_piece(passage.path, counted):
+        echo = any(not _times_beside(passage, rival) for rival in rivals)
+        if echo or _is_piece(passage.path, counted):
             continue
         spots = passage.near_crossings()
         sharp, carried = _is_sharp(spots), _is_carried(spots)
         best = max((spot.thing.score for spot in spots), default=0)
         lasting = sum(spot.thing.score >= FIRM_SCORE for spot in spots) >= SURE_SPOTS
         lone = best >= SURE_SCORE and not rivals
-        doubtful = (sharp and best >= PLAIN_SCORE) or (carried and (sharp or lasting or lone))
-        if sharp and carried and best >= PLAIN_SCORE:
+        # One frame of two boxes may be one product changing tracks; more, and there are two.
+        beside = [_times_beside(passage, rival) >= 2 for rival in rivals]
+        doubtful = (sharp and best >= PLAIN_SCORE) or (
+            carried and (sharp or lasting or lone or any(beside))
+        )
+        if sharp and carried and best >= PLAIN_SCORE and all(beside):
             counted.append(passage)
         elif doubtful and _may_cost(passage, crossed):
             unclear.append(passage.crossings[0].t_ms)
@@ -201,8 +206,8 @@ def _together(one: Passage, other: Passage) -> bool:
     return all(any(matches(mine, theirs) for theirs in other.crossings) for mine in one.crossings)
 
 
-def _is_echo(one: Passage, other: Passage) -> bool:
-    """Two products in one hand are seen side by side. These never are: one was counted twice."""
+def _times_beside(one: Passage, other: Passage) -> int:
+    """Two products in one hand are seen side by side. If these never are, they are one."""
     theirs = {spot.look.seq: spot for spot in other.path}
     pairs = [(spot, theirs[spot.look.seq]) for spot in one.path if spot.look.seq in theirs]
-    return all(containment(mine.box, their.box) > 0.8 for mine, their in pairs)
+    return sum(containment(mine.box, their.box) <= 0.8 for mine, their in pairs)

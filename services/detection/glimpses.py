@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from services.detection.crossings import LEAST_TRAVEL, PLAIN_SCORE
+from services.detection.crossings import LEAST_TRAVEL
 from services.detection.detector import Detector
 from services.detection.linking import Spot, link, travel
 from services.detection.looks import FAINT_SCORE, Look, look_at
 from shared.arrays import Image
 from shared.messages import Frame, Glimpse
 
+UNHELD_SCORE = 0.9  # for a product with no hand seen on it
 MOST_GLIMPSES = 400  # of a camera; a slow restock would otherwise send thousands
 
 
@@ -22,7 +23,7 @@ def glimpses_of(looks: Sequence[Look], frames: Mapping[int, Frame]) -> list[Glim
     glimpses = []
     for look in clear:
         spots = [
-            one for one in held.get(look.seq, []) if one.in_hand or one.thing.score >= PLAIN_SCORE
+            one for one in held.get(look.seq, []) if one.in_hand or one.thing.score >= UNHELD_SCORE
         ]
         best = max(spots, key=lambda spot: spot.in_hand + spot.thing.score, default=None)
         hands = [hand.box for hand in look.hands][:2]
