@@ -84,6 +84,7 @@ def enrolled(data: Path) -> None:
 def _figures(scores: Floats, flagged: Floats, damaged: Floats) -> dict[str, object]:
     return {
         "image_auroc": auroc(scores, damaged),
+        "highest_intact": round(scores[~damaged].max(), 4),
         "intact_flagged": round(flagged[~damaged].mean(), 4),
         "damaged_flagged": round(flagged[damaged].mean(), 4),
     }

@@ -34,7 +34,8 @@ DECODER_AXES = {
 HINT_SHARE = 0.7  # the paper's lambda
 LEAST_PICTURES = 3
 VALIDATION_EVERY, VALIDATION_TRIALS = 6, 500
-FALSE_ALARMS = 0.01  # of intact pictures, at the threshold
+# Of intact validation pictures, at the threshold. Pictures from another day raise many more.
+FALSE_ALARMS = 0.002
 Trial = tuple[Floats, Shown, Floats]  # the maps, what was judged, and where it was damaged
 
 
