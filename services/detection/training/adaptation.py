@@ -9,6 +9,7 @@ from torch import Tensor
 
 from services.detection.detector import LABELS, Detector
 from services.detection.labels import Instance, LabelledImage, outlines, read_labelled
+from services.detection.looks import FIRM_SCORE
 from services.detection.training import data
 from services.detection.training.losses import Batch, detection_losses
 from services.detection.training.material import load_material
@@ -18,6 +19,7 @@ from shared.arrays import Image
 from shared.errors import InputError
 from shared.training.loop import Group, Plan, fit, supplied
 
+IGNORED_SCORE = 0.05  # what the old model finds only faintly is taught as neither thing nor ground
 NEW_SHARE = 0.5  # the result lies this far along the way from the old weights to the tuned ones
 
 
@@ -32,18 +34,16 @@ def adapt(
 
     def amend(labelled: LabelledImage, image: Image) -> None:
         """Unlabelled hands would otherwise teach it that hands are nothing."""
-        found = base.detect(image) if left_out else []
-        masks = (
-            (one.label, one.mask(*image.shape[1::-1])) for one in found if one.label in left_out
-        )
-        labelled.instances += [
-            Instance(name, parts) for name, mask in masks if (parts := outlines(mask))
-        ]
+        for one in base.detect(image, IGNORED_SCORE) if left_out else []:
+            if one.label in left_out and (parts := outlines(one.mask(*image.shape[1::-1]))):
+                labelled.instances.append(Instance(one.label, parts, ignore=one.score < FIRM_SCORE))
 
     material, design = load_material(sources, amend=amend), Design(**base.model.card["design"])
     network = continued(base, design)
     old = {name: weight.clone() for name, weight in network.state_dict().items()}
     network.body.requires_grad_(False)
+    for part in (network.box_head, network.verdict):  # which tell a hand from a product
+        part.requires_grad_(not left_out)
     torch.manual_seed(plan.seed)
 
     def losses(batch: Batch) -> dict[str, Tensor]:

@@ -85,7 +85,7 @@ def continued(base: Detector, design: Design) -> Network:
     for part in ("weight", "bias"):
         verdict, mask = weights[f"verdict.{part}"], weights[f"mask.{part}"]
         weights[f"verdict.{part}"] = torch.cat([verdict[:1], verdict[1:-4][like], verdict[-4:]])
-        weights[f"mask.{part}"] = mask.unflatten(0, (-1, 4))[like].flatten(0, 1)
+        weights[f"mask.{part}"] = mask.view(-1, 4, *mask.shape[1:])[like].flatten(0, 1)
     network.load_state_dict({name: weights[name] for name in network.state_dict()})
     return network
 
