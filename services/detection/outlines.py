@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from services.detection.crossings import SURE_SCORE
 from services.detection.detector import Detection, Detector
 from services.detection.geometry import area, middle
 from shared.arrays import Floats, Image
@@ -14,6 +15,7 @@ from shared.messages import Outline
 
 MASK_SIDE = 192  # pixels along the picture's longer side; the network's masks hold no more
 PHOTO_LEAST_SCORE = 0.3  # a photo is known to show a product, so a fainter find will do
+LEAST_FAINT_SHARE = 0.05  # of the picture; nobody photographs a product as a faint speck
 MARGIN = 0.3  # of a photo's size, added on each side so that a tight crop looks like a thing
 CROP_ASPECT = 2.3  # no camera takes a picture this narrow, so someone has cropped it
 WHOLE_SHARE = 0.65  # a product that fills this much of the picture is already a crop
@@ -54,7 +56,8 @@ def main_product(detector: Detector, photo: Image) -> Outline:
     if filling := _filling_product(detector, photo):
         return filling
     found = detector.detect(photo, PHOTO_LEAST_SCORE)
-    products = [one for one in found if one.label == "product"]
+    plausible = (x for x in found if x.score >= SURE_SCORE or area(x.box) >= LEAST_FAINT_SHARE)
+    products = [one for one in plausible if one.label == "product"]
     if not products or max(photo.shape[:2]) > CROP_ASPECT * min(photo.shape[:2]):
         return Outline(corners=WHOLE_PICTURE)
     return outline_of(max(products, key=_prominence), found, photo.shape[1] / photo.shape[0])
