@@ -34,7 +34,7 @@ def demo(video: Path, seed: int) -> bool:
         console.print(f"Enrolling {PRODUCTS} products from five photos each...")
         shop.stock(client, "demo")
         console.print(f"A shopper takes {first} and {second}, then swaps {second} for {third}...")
-        pictures = list(shop.visit(script, 1, 720).film.pictures())
+        pictures = list(shop.visit(script, 2, 720).film.pictures())
         order = Order.model_validate(client.play("demo", {CAMERA: pictures}))
         seen = client.call("GET", "orders", order.visit_id, "tracks")["tracks"]
     billed = {item.sku: item.quantity for item in order.items}

@@ -14,7 +14,7 @@ from simulation.goods import product_photos
 from simulation.scripts import INNOCENT, Script, Trip
 
 
-def handled(shop, act, back=True, number=8):
+def handled(shop, act, back=True, number=2):
     """By default with a shopper whom the models read well; the benchmarks have their rates."""
     sku = list(shop.packs)[2]
     script = Script([Trip(takes=(sku,), act=act), *[Trip(brings=(sku,))] * back])
