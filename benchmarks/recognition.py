@@ -85,7 +85,7 @@ def restored_features(
 
     def inputs(points: Points, some: Sequence[Covered]) -> Floats:
         cells = [cv2.resize(x.hand * 1.0, (4, 6), interpolation=cv2.INTER_AREA) for x in some]
-        return np.c_[SPREAD * points.directions, np.reshape(cells, (len(some), -1))]
+        return np.hstack([SPREAD * points.directions, np.reshape(cells, (len(some), -1))])
 
     known, points = (_points(embedder, some, "masked") for some in (taught, rows))
     lost = embedder.embed([one.whole for one in taught]).directions - known.directions
