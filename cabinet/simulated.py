@@ -103,10 +103,8 @@ class Shop:
     def handlings(self, numbers: Iterable[int], height: int) -> Iterator[Visit]:
         """One product each: bought, drunk from or torn by turns, and every other one put back."""
         for number in numbers:
-            rng, kind = (
-                np.random.default_rng([self.seed, 3, number]),
-                (0, 1, 2, 1, 3, 1)[number % 6],
-            )
+            rng = np.random.default_rng([self.seed, 3, number])
+            kind = (0, 1, 2, 1, 3, 1)[number % 6]  # bought is 0, put back 1, and then the harms
             sku = str(rng.choice(list(self.packs)))
             act = HARMFUL[kind - 2] if kind > 1 else (*INNOCENT, None)[rng.integers(5 - kind)]
             back = kind == 1 or (kind > 1 and rng.random() < 0.8)

@@ -119,10 +119,8 @@ def train_recognition(
     from services.recognition.training.train import train
     from shared.training.loop import Plan
 
-    detector, plan = (
-        served_detector(),
-        Plan(steps, batch_size, learning_rate, seed, workers, minutes),
-    )
+    detector = served_detector()
+    plan = Plan(steps, batch_size, learning_rate, seed, workers, minutes)
     specimens = [one for source in data for one in read_specimens(source, "train", detector)]
     train(specimens, read_hands(hands or []), plan, card("recognition"), out)
     print(f"Wrote the model to {out}")
@@ -179,10 +177,8 @@ def train_damage(
     from services.behavior.training.damage import train
     from shared.training.loop import Plan
 
-    detector, plan = (
-        served_detector(),
-        Plan(steps, batch_size, learning_rate, seed, workers, minutes),
-    )
+    detector = served_detector()
+    plan = Plan(steps, batch_size, learning_rate, seed, workers, minutes)
     train(
         [one for source in data for one in read_normals(source, detector)],
         plan,

@@ -111,7 +111,7 @@ def test_evaluation_tells_the_shipped_detector_from_a_barely_trained_one(trained
     assert (shipped["mask_ap50"] > 0.6, barely["kinds"]) == (True, ["cola", "hand"])
 
 
-def test_starting_from_the_served_detector_learns_skus_in_a_few_steps(
+def test_starting_from_the_served_detector_keeps_its_finds_under_new_classes(
     trained_detector, scenes, tmp_path
 ):
     named, options = scenes.with_name("named.json"), ("--start-from=served", f"--out={tmp_path}")

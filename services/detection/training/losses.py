@@ -38,7 +38,8 @@ def detection_losses(network: Network, levels: list[Tensor], batch: Batch) -> di
     height, count = batch.images.shape[1], network.preset.regions
     regions = clipped(_regions(proposed, batch, count), batch.images)
     fit, thing = (overlaps(regions[:, :, None], batch.boxes[:, None])).max(dim=2)
-    labels = batch.labels.gather(1, thing) * (fit >= MATCH_OVERLAP)
+    nearest = batch.labels.gather(1, thing)
+    labels = nearest * (fit >= MATCH_OVERLAP)
     found = labels > 0
     unknown = (_owners_in(batch, regions, 6) == IGNORED).float().mean((2, 3)) > 0.4
     counted = (found | ~unknown).flatten()
@@ -53,7 +54,7 @@ def detection_losses(network: Network, levels: list[Tensor], batch: Batch) -> di
     misplaced = functional.smooth_l1_loss(offsets, wanted.flatten(0, 1), reduction="none", beta=0.1)
     corrected = overlaps(moved(regions.flatten(0, 1), offsets.detach()), true.flatten(0, 1))
     worth = ((corrected - POOR_OVERLAP) / (GOOD_OVERLAP - POOR_OVERLAP)).clamp(0, 1)
-    surprises, named = -logits.log_softmax(1), batch.labels.gather(1, thing).view(-1, 1)
+    surprises, named = -logits.log_softmax(1), nearest.view(-1, 1)
     mistaken = torch.lerp(surprises[:, 0], surprises.gather(1, named)[:, 0], worth)
 
     drawn = found & batch.outlined.gather(1, thing)
