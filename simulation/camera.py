@@ -54,11 +54,14 @@ def lens(width: int, height: int, bulge: float) -> tuple[Floats, Floats]:
     return x * scale + width / 2, y * scale + height / 2
 
 
-def widen(canvas: Canvas, bulge: float) -> None:
+def bent(picture: Image, bulge: float, interpolation: int) -> Image:
     """Bends straight lines as a wide-angle lens does: the middle swells and the rim shrinks."""
-    maps = lens(canvas.image.shape[1], canvas.image.shape[0], bulge)
-    canvas.image = cv2.remap(canvas.image, *maps, cv2.INTER_LINEAR)
-    canvas.owners = cv2.remap(canvas.owners, *maps, cv2.INTER_NEAREST)
+    return cv2.remap(picture, *lens(picture.shape[1], picture.shape[0], bulge), interpolation)
+
+
+def widen(canvas: Canvas, bulge: float) -> None:
+    canvas.image = bent(canvas.image, bulge, cv2.INTER_LINEAR)
+    canvas.owners = bent(canvas.owners, bulge, cv2.INTER_NEAREST)
 
 
 def stamp_clock(image: Image, seconds: int) -> None:

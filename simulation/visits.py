@@ -56,7 +56,7 @@ class Film:
         )
         self._skew = int(rng.integers(CLOCK_SKEW_MS + 1)) * second
         self._shutter, self._bulge = rng.uniform(0.12, 0.35), float(rng.choice([0.1, 0.2, 0.3]))
-        self._light = np.r_[np.exp(rng.normal(0, 0.1) + rng.normal(0, 0.03, 3)), 1]
+        self._light = np.exp(rng.normal(0, 0.1) + rng.normal(0, 0.03, 3))
         self._shoulders = [self._at(stage.face + (side * 0.13, 0.12)) for side in (-1, 1)]
         hand = one_of(rng, props.hands) if props.hands else people.drawn_hand(rng)
         self._hand = people.retoned(hand, rng) if rng.random() < 0.5 else hand
@@ -113,6 +113,11 @@ class Film:
 
     def scene(self, frame: int) -> Canvas:
         """As the lens sees it, unturned, with its hands and products labelled."""
+        canvas = self._straight(frame)
+        camera.widen(canvas, self._bulge)
+        return canvas
+
+    def _straight(self, frame: int) -> Canvas:
         canvas, height = Canvas(self._room.copy()), self._size[1]
         swing = -25 - 50 * self._opened(frame) + 2 * np.sin(frame / 9)
         door = pose((0, 120), self._size * (0.02, 1), height / 220, swing, 0.8)
@@ -120,12 +125,13 @@ class Film:
         if 0 <= (index := frame - DOOR_FRAMES) < len(self._moments):
             for hand in sorted((0, 1), key=lambda hand: not self._moments[index].held[hand]):
                 self._draw(canvas, index, hand)
-        camera.widen(canvas, self._bulge)
         return canvas
 
     def frame(self, frame: int, covered: bool = False) -> Image:
         gain = 0.03 if covered else np.interp(self._opened(frame), (0.2, 0.5, 1), (0.02, 1.8, 1))
-        image = cv2.multiply(self.scene(frame).image, self._light * gain)
+        exposure = (np.arange(256)[None, :, None] * self._light * gain).round().clip(0, 255)
+        widened = camera.bent(self._straight(frame).image, self._bulge, cv2.INTER_LINEAR)
+        image = cv2.LUT(widened, exposure.astype(np.uint8))
         if self._turns % 4:
             image = cv2.rotate(image, 3 - self._turns % 4)
         camera.stamp_clock(image, self._seed % 86_000 + frame * FRAME_MS // 1000)
