@@ -129,9 +129,9 @@ class Film:
 
     def frame(self, frame: int, covered: bool = False) -> Image:
         gain = 0.03 if covered else np.interp(self._opened(frame), (0.2, 0.5, 1), (0.02, 1.8, 1))
-        exposure = (np.arange(256)[None, :, None] * self._light * gain).round().clip(0, 255)
-        widened = camera.bent(self._straight(frame).image, self._bulge, cv2.INTER_LINEAR)
-        image = cv2.LUT(widened, exposure.astype(np.uint8))
+        padded = cv2.cvtColor(self._straight(frame).image, cv2.COLOR_BGR2BGRA)  # bent twice as fast
+        bent = cv2.cvtColor(camera.bent(padded, self._bulge, cv2.INTER_LINEAR), cv2.COLOR_BGRA2BGR)
+        image = cv2.transform(bent, np.diag(self._light * gain))
         if self._turns % 4:
             image = cv2.rotate(image, 3 - self._turns % 4)
         camera.stamp_clock(image, self._seed % 86_000 + frame * FRAME_MS // 1000)
