@@ -10,6 +10,7 @@ import numpy as np
 from services.detection.geometry import Region, containment, gap
 from services.detection.linking import Path, Spot, is_resting, travel, velocity
 from services.detection.looks import FIRM_SCORE
+from services.detection.scenery import Scenery
 from shared.contract import Reason, ReasonCode
 from shared.messages import Crossing
 
@@ -19,6 +20,7 @@ COAST_MS = 120  # how far a lost product is taken to have gone on
 LEAST_TRAVEL = 0.3  # sizes; a box that only flickers moves less
 SURE_SCORE = 0.7
 PLAIN_SCORE = 0.8
+CERTAIN_SCORE = 0.9
 WAVER_MS = 400  # too short to put one thing down and pick up another
 SURE_SPOTS = 3
 PIECE_SIZES = 0.6
@@ -98,14 +100,20 @@ def split_at_turns(path: Path, crossings: Sequence[Crossing]) -> list[Passage]:
 
 
 def judge(
-    paths: Sequence[Path], shelf: Region, first_ms: int, last_ms: int, camera: str
+    paths: Sequence[Path], shelf: Region, span: tuple[int, int], camera: str, scenery: Scenery
 ) -> tuple[list[Passage], list[Reason]]:
     """The passages worth recognising, and the movements that need a person."""
     crossed, loose = list[Passage](), list[Path]()
     for path in paths:
-        if crossings := crossings_of(path, shelf, first_ms, last_ms):
+        crossings = crossings_of(path, shelf, *span)
+        if not crossings and not _is_held_outside(path, shelf):
+            continue
+        spots = Passage(path, crossings).near_crossings() or path
+        if not _is_plain(spots, CERTAIN_SCORE) and scenery.includes(path, spots):
+            continue
+        if crossings:
             crossed += split_at_turns(path, crossings)
-        elif _is_held_outside(path, shelf):
+        else:
             loose.append(path)
     counted, suspects, unclear = list[Passage](), list[Passage](), list[int]()
     for passage in sorted(
@@ -119,7 +127,8 @@ def judge(
         sharp, carried = _is_sharp(spots), _is_carried(spots)
         best = max((spot.thing.score for spot in spots), default=0)
         lasting = sum(spot.thing.score >= FIRM_SCORE for spot in spots) >= SURE_SPOTS
-        lone = best >= SURE_SCORE and not rivals
+        taken = any(crossing.type == "take" for crossing in passage.crossings)
+        lone = (taken or best >= SURE_SCORE) and not rivals
         # One frame of two boxes may be one product changing tracks; more, and there are two.
         beside = [_times_beside(passage, rival) >= 2 for rival in rivals]
         doubtful = (sharp and best >= PLAIN_SCORE) or (
@@ -129,10 +138,14 @@ def judge(
             counted.append(passage)
         elif doubtful and _may_cost(passage, crossed):
             unclear.append(passage.crossings[0].t_ms)
-        elif sharp or carried:
+            if carried and all(beside):  # likelier than not, so the reviewer starts with it
+                counted.append(passage)
+        elif (sharp or carried) and _may_cost(passage, crossed):
             suspects.append(Passage(passage.path, suspicion="faint"))
     times = [crossing.t_ms for passage in counted for crossing in passage.crossings]
-    for path in (path for path in loose if not _is_piece(path, counted)):
+    for path in loose:
+        if _is_piece(path, counted) or _is_first_reach(path, shelf, crossed):
+            continue
         suspects.append(Passage(path, suspicion="held"))
         for end in (path[0], path[-1]):
             at_edge = shelf.depth(end.centre) > -end.size
@@ -155,6 +168,13 @@ def _may_cost(passage: Passage, crossed: Sequence[Passage]) -> bool:
     return any(c.type == "take" and c.t_ms <= last_ms for one in crossed for c in one.crossings)
 
 
+def _is_first_reach(path: Path, shelf: Region, crossed: Sequence[Passage]) -> bool:
+    """What only comes nearer, before anything has come out, is a cuff or the shopper's own."""
+    nearer = shelf.depth(path[-1].centre) - shelf.depth(path[0].centre)
+    arrival = Passage(path, [Crossing(type="return", t_ms=path[-1].t_ms)])
+    return nearer > 0 and not _is_plain(path) and not _may_cost(arrival, crossed)
+
+
 def _is_piece(path: Path, counted: Sequence[Passage]) -> bool:
     """Fingers cut a cap or a corner off from its product, and it is then found by itself."""
     wholes = [spot for passage in counted for spot in passage.path]
@@ -174,9 +194,9 @@ def _is_sharp(spots: Sequence[Spot]) -> bool:
     return len(spots) >= SURE_SPOTS and sum(s.thing.score >= SURE_SCORE for s in spots) >= 2
 
 
-def _is_plain(spots: Sequence[Spot]) -> bool:
+def _is_plain(spots: Sequence[Spot], score: float = PLAIN_SCORE) -> bool:
     """Too clearly a product to be a reflection, so it is the hand that was missed."""
-    return sum(spot.thing.score >= PLAIN_SCORE for spot in spots) >= SURE_SPOTS
+    return sum(spot.thing.score >= score for spot in spots) >= SURE_SPOTS
 
 
 def _is_carried(spots: Sequence[Spot]) -> bool:

@@ -50,6 +50,10 @@ class Region:
     def __init__(self, polygon: Sequence[Point], aspect: float = 1) -> None:
         self._points = (np.array(polygon) * (aspect, 1)).astype(np.float32)
 
+    def outwards(self, point: Floats) -> Floats:
+        """The way in which the depth falls fastest."""
+        return np.array([self.depth(point - x) - self.depth(point + x) for x in 0.01 * np.eye(2)])
+
     def depth(self, point: Point | Floats) -> float:
         """How far inside the point is; negative outside."""
         return cv2.pointPolygonTest(self._points, (float(point[0]), float(point[1])), True)

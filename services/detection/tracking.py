@@ -6,8 +6,9 @@ from services.detection.crossings import Passage, judge
 from services.detection.geometry import Region
 from services.detection.linking import link
 from services.detection.looks import Look
+from services.detection.scenery import Pictures, Scenery
 from services.detection.shelf_check import check_shelf
-from services.detection.unseen import Pictures, unseen_movements
+from services.detection.unseen import unseen_movements
 from shared.contract import Camera, Reason
 
 
@@ -18,6 +19,7 @@ def track_video(
     if not clear:
         return [], []
     shelf, paths = Region(camera.shelf, clear[0].aspect), link(clear)
-    passages, reasons = judge(paths, shelf, clear[0].t_ms, clear[-1].t_ms, name)
-    reasons = reasons or unseen_movements(clear, passages, shelf, name, picture)
+    scenery = Scenery(clear, picture)
+    passages, reasons = judge(paths, shelf, (clear[0].t_ms, clear[-1].t_ms), name, scenery)
+    reasons = reasons or unseen_movements(clear, passages, shelf, name, scenery)
     return passages, reasons + check_shelf(paths, passages, clear, shelf, name)
