@@ -82,20 +82,21 @@ CASES = {
     "a faint one beside a clear one": (
         [mover(10, OUT, 0.43), mover(10, OUT, 0.57, score=0.55)],
         IN_VIEW,
-        ["take", "unclear_movement"],
+        ["take", "take", "unclear_movement"],
     ),
     "a faint one twice beside a clear one": (
         [mover(10, OUT, 0.43), mover(15, OUT[5:7], 0.57, score=0.55)],
         IN_VIEW,
-        ["take", "unclear_movement"],
+        ["take", "take", "unclear_movement"],
     ),
     "one product on two tracks that meet in a frame": (
         [mover(10, OUT[:7], 0.43), mover(16, OUT[4:], 0.57)],
         IN_VIEW,
         ["take", "unclear_movement"],
     ),
-    "something faint in a hand": ([mover(10, OUT, score=0.55)], IN_VIEW, ["unclear_movement"]),
+    "something faint in a hand": ([mover(10, OUT, score=0.55)], IN_VIEW, ["take", "unclear_movement"]),
     "the shopper's own bottle": ([mover(10, np.linspace(0.1, 0.2, 30))], OUT_OF_VIEW, ["held"]),
+    "a cuff on the first reach": ([mover(10, IN[:4], score=0.75)], OUT_OF_VIEW, []),
     "gone from under a hand": ([STANDING, mover(20, [0.8] * 9)], IN_VIEW, ["unexplained_change"]),
     "moved along the shelf": (
         [STANDING, mover(20, [0.8] * 9), mover(60, [0.8] * 40, 0.1)],

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from services.detection.geometry import overlap
-from services.detection.looks import FIRM_SCORE, Look
+from services.detection.looks import FAINT_SCORE, FIRM_SCORE, Look, Thing
 
 # Any six frames in a row hold one of these that is neither their first nor their last, in which
 # a product may be only a sliver at the frame's edge or a speck in the distance.
 STRIDE = 4
 HAND_STRIDE = 2  # a product may show well in only half of its frames, but its hand warns of it
 LONGEST_UNSEEN_MS = 200  # above four frames at 25 fps; slower cameras are looked at more often
-STILL_OVERLAP = 0.75
+STILL_OVERLAP = 0.6  # a frame between two this alike adds nothing to a path
 
 
 def wanted(seqs: Sequence[int], looks: Mapping[int, Look]) -> set[int]:
@@ -45,14 +45,18 @@ def _between(run: Sequence[int], looks: Mapping[int, Look]) -> Iterator[int]:
 def _eventful(first: Look, last: Look) -> bool:
     if first.state != last.state or last.t_ms - first.t_ms > LONGEST_UNSEEN_MS:
         return True
-    if last.seq - first.seq > HAND_STRIDE and (first.hands or last.hands):
-        return True
-    return _moved(first, last) or _moved(last, first)
-
-
-def _moved(before: Look, after: Look) -> bool:
+    wide = last.seq - first.seq > HAND_STRIDE
+    least_score = FAINT_SCORE if first.hands or last.hands else FIRM_SCORE
     return any(
-        all(overlap(product.box, other.box) < STILL_OVERLAP for other in after.products)
-        for product in before.products
-        if product.score >= FIRM_SCORE or before.hands or after.hands
+        _moved(before.products, after.products, least_score)
+        or (wide and _moved(before.hands, after.hands, FAINT_SCORE))
+        for before, after in ((first, last), (last, first))
+    )
+
+
+def _moved(before: Sequence[Thing], after: Sequence[Thing], least_score: float) -> bool:
+    return any(
+        all(overlap(thing.box, other.box) < STILL_OVERLAP for other in after)
+        for thing in before
+        if thing.score >= least_score
     )
