@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 
 from shared.errors import ConflictError
 from shared.messages import Findings, Frame
 from shared.streams import Bus
 
 LATE_FOOTAGE_SECONDS = 24 * 3600  # how long missing frames may still decide a review again
+STRIDE = 4  # detection looks at one frame in this many, and then between them where it must
 AFTER_SEAL_SECONDS = 30  # longer than any upload that was under way when the visit was decided
 
 # All of an upload or none of it. ARGV is the time, the expiry, then seq, signature, frame triples.
@@ -16,13 +18,13 @@ for i = 3, #ARGV, 3 do
   local known = redis.call('HGET', KEYS[1], ARGV[i])
   if known then
     local frame = cjson.decode(known)
-    if frame.t_ms .. ' ' .. frame.digest ~= ARGV[i + 1] then return tonumber(ARGV[i]) end
+    if frame.t_ms .. ' ' .. frame.digest ~= ARGV[i + 1] then return {tonumber(ARGV[i]), 0} end
   end
 end
 for i = 3, #ARGV, 3 do redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 2]) end
 redis.call('EXPIRE', KEYS[1], ARGV[2])
 redis.call('SET', KEYS[2], ARGV[1], 'EX', ARGV[2])
-return -1
+return {-1, redis.call('EXISTS', KEYS[3])}
 """
 
 
@@ -49,16 +51,22 @@ class Progress:
     def _key(self, *parts: str) -> str:
         return "/".join([self._prefix, *parts])
 
-    def store(self, camera: str, frames: Sequence[Frame]) -> None:
+    def store(self, camera: str, frames: Sequence[Frame]) -> bool:
+        """Returns whether the visit had been marked closed by then."""
         fields = [
             field
             for frame in frames
             for field in (frame.seq, f"{frame.t_ms} {frame.digest}", frame.model_dump_json())
         ]
-        keys = self._key("frames", camera), self._key("uploaded")
-        clash = self._redis.eval(_STORE, 2, *keys, time.time(), LATE_FOOTAGE_SECONDS, *fields)
+        keys = self._key("frames", camera), self._key("uploaded"), self._key("closed")
+        arguments = time.time(), LATE_FOOTAGE_SECONDS, *fields
+        clash, closed = self._redis.eval(_STORE, len(keys), *keys, *arguments)
         if clash >= 0:
             raise conflict(camera, clash)
+        return bool(closed)
+
+    def mark_closed(self) -> None:
+        self._redis.set(self._key("closed"), 1, LATE_FOOTAGE_SECONDS)
 
     def last_upload(self) -> float:
         return float(self._redis.get(self._key("uploaded")) or 0)
@@ -74,6 +82,7 @@ class Progress:
         return {seq: Frame.model_validate_json(entry) for seq, entry in entries.items()}
 
     def looks(self, camera: str, seqs: Sequence[int] | None = None) -> dict[int, bytes]:
+        """One that is claimed and not yet recorded is empty."""
         return self._entries(self._key("looks", camera), seqs)
 
     def _entries(self, key: str, seqs: Sequence[int] | None) -> dict[int, bytes]:
@@ -82,6 +91,13 @@ class Progress:
         else:
             pairs = list(zip(seqs, self._redis.hmget(key, seqs), strict=True))
         return {seq: entry for seq, entry in sorted(pairs) if entry is not None}
+
+    def claim_looks(self, camera: str, seqs: Sequence[int]) -> list[int]:
+        """Those that no other worker has claimed."""
+        key, pipeline = self._key("looks", camera), self._redis.pipeline(transaction=False)
+        for seq in seqs:
+            pipeline.hsetnx(key, seq, "")
+        return list(compress(seqs, pipeline.expire(key, LATE_FOOTAGE_SECONDS).execute()))
 
     def record_looks(self, camera: str, looks: Mapping[int, str]) -> None:
         key = self._key("looks", camera)
@@ -102,6 +118,6 @@ class Progress:
         """Lets the keys go, once the evidence file holds what must last."""
         keys = [self._key(part, camera) for camera in cameras for part in ("frames", "looks")]
         pipeline = self._redis.pipeline(transaction=False)
-        for key in (*keys, self._key("uploaded"), self._key("sealed")):
+        for key in (*keys, *map(self._key, ("uploaded", "closed", "sealed"))):
             pipeline.expire(key, AFTER_SEAL_SECONDS)
         pipeline.execute()

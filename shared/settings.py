@@ -24,7 +24,7 @@ class Settings(BaseSettings):
     model_dir: DirectoryPath | None = None
     device: Literal["cpu", "cuda"] = "cpu"
     model_threads: PositiveInt = 1
-    workers: PositiveInt = 1
+    workers: PositiveInt = 2
 
     late_frames_seconds: PositiveFloat = 30
     open_visit_seconds: PositiveFloat = 120

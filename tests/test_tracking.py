@@ -94,7 +94,11 @@ CASES = {
         IN_VIEW,
         ["take", "unclear_movement"],
     ),
-    "something faint in a hand": ([mover(10, OUT, score=0.55)], IN_VIEW, ["take", "unclear_movement"]),
+    "something faint in a hand": (
+        [mover(10, OUT, score=0.55)],
+        IN_VIEW,
+        ["take", "unclear_movement"],
+    ),
     "the shopper's own bottle": ([mover(10, np.linspace(0.1, 0.2, 30))], OUT_OF_VIEW, ["held"]),
     "a cuff on the first reach": ([mover(10, IN[:4], score=0.75)], OUT_OF_VIEW, []),
     "gone from under a hand": ([STANDING, mover(20, [0.8] * 9)], IN_VIEW, ["unexplained_change"]),

@@ -15,7 +15,7 @@ from shared.database import upsert
 from shared.errors import ConflictError, InputError, NotFoundError, TooLargeError
 from shared.evidence import read_evidence
 from shared.files import digest, pack_frames, visit_folder
-from shared.footage import LATE_FOOTAGE_SECONDS, Progress, conflict
+from shared.footage import LATE_FOOTAGE_SECONDS, STRIDE, Progress, conflict
 from shared.images import check
 from shared.messages import Frame, FramesStored
 from shared.money import exact
@@ -91,8 +91,8 @@ class Intake:
             if distinct.setdefault(picture.seq, picture) != picture:
                 raise conflict(camera, picture.seq)
         frames = self._write(visit, camera, list(distinct.values()))
-        self._index(visit, setup, camera, frames)
-        self._end_if_whole(visit_id, setup)
+        if self._index(visit, setup, camera, frames) or visit.counts is not None:
+            self._end_if_whole(visit_id, setup)
         return len(frames)
 
     def add_video(
@@ -130,7 +130,10 @@ class Intake:
                 visit.counts, visit.closed_at = counts, time.time()
                 if visit.deadline is not None and not visit.deciding:
                     visit.deadline = time.time() + self._settings.late_frames_seconds
-        if visit.sealed or self._end_if_whole(visit_id, setup):
+        if visit.sealed:
+            return {}
+        Progress(self._bus, visit_id).mark_closed()  # for an upload that is under way
+        if self._end_if_whole(visit_id, setup):
             return {}
         stored = self._stored(visit_id, setup.cameras)
         expected = (expected_counts(visit) or {}).items()
@@ -150,17 +153,18 @@ class Intake:
             self._files.write(frames[0].blob, data)
         return frames
 
-    def _index(self, visit: VisitRow, setup: Setup, camera: str, frames: Sequence[Frame]) -> None:
+    def _index(self, visit: VisitRow, setup: Setup, camera: str, frames: Sequence[Frame]) -> bool:
+        """Returns whether the visit is marked closed."""
         if visit.sealed:  # it has every frame, so this can only be a repeat
             kept = read_evidence(self._files, visit.id).frames.get(camera, [])
             known = {frame.seq: (frame.t_ms, frame.digest) for frame in kept}
             for frame in frames:
                 if known and known.get(frame.seq) != (frame.t_ms, frame.digest):
                     raise conflict(camera, frame.seq)
-            return
-        Progress(self._bus, visit.id).store(camera, frames)
+            return True
+        closed = Progress(self._bus, visit.id).store(camera, frames)
         self._admission.count_frames(visit.cabinet_id, len(frames))
-        seqs = sorted(frame.seq for frame in frames)
+        seqs = _announced(sorted(frame.seq for frame in frames))
         for start in range(0, len(seqs), FRAMES_A_BATCH):
             stored = FramesStored(
                 visit_id=visit.id,
@@ -170,6 +174,7 @@ class Intake:
                 seqs=seqs[start : start + FRAMES_A_BATCH],
             )
             self._bus.publish(FOOTAGE, stored)
+        return closed
 
     def _end_if_whole(self, visit_id: str, setup: Setup) -> bool:
         """Hands a closed visit with all of its frames to detection.
@@ -190,6 +195,13 @@ class Intake:
                 visit.deciding, visit.deadline = True, time.time() + self._settings.decision_seconds
         self._bus.publish(FOOTAGE, footage_ended(visit, setup))
         return True
+
+
+def _announced(seqs: list[int]) -> list[int]:
+    """A lone frame waits for the next that detection is sure to look at, even if it came late."""
+    if len(seqs) != 1:
+        return seqs
+    return [] if seqs[0] % STRIDE else [max(seqs[0] - STRIDE, 0), seqs[0]]
 
 
 def _pending_order(opening: Opening, setup: Setup, now: float) -> Order:

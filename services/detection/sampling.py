@@ -1,5 +1,8 @@
 """Which frames to look at: every fourth, and those between wherever something is going on.
 
+Any six frames in a row hold a fourth one that is neither their first nor their last, in which a
+product may be only a sliver at the frame's edge or a speck in the distance.
+
 The choice depends only on the frames' content, so the order in which they came does not matter.
 """
 
@@ -8,10 +11,8 @@ from itertools import pairwise
 
 from services.detection.geometry import overlap
 from services.detection.looks import FAINT_SCORE, FIRM_SCORE, Look, Thing
+from shared.footage import STRIDE
 
-# Any six frames in a row hold one of these that is neither their first nor their last, in which
-# a product may be only a sliver at the frame's edge or a speck in the distance.
-STRIDE = 4
 HAND_STRIDE = 2  # a product may show well in only half of its frames, but its hand warns of it
 LONGEST_UNSEEN_MS = 200  # above four frames at 25 fps; slower cameras are looked at more often
 STILL_OVERLAP = 0.6  # a frame between two this alike adds nothing to a path

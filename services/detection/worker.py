@@ -90,24 +90,16 @@ class DetectionWorker:
         runs = sampling.whole_runs(message.seqs)
         frames = progress.frames(message.name, sorted({seq for run in runs for seq in run}))
         whole = [run for run in runs if all(seq in frames for seq in run)]
-        if whole:
-            looks = _parsed(progress.looks(message.name, list(frames)))
-            self._sample(progress, message.name, message.camera, whole, frames, looks)
-
-    def _sample(
-        self,
-        progress: Progress,
-        name: str,
-        camera: Camera,
-        runs: Sequence[Sequence[int]],
-        frames: Mapping[int, Frame],
-        looks: dict[int, Look],
-    ) -> None:
-        """Adds to `looks` until no run wants more."""
-        while seqs := sorted({seq for run in runs for seq in sampling.wanted(run, looks)}):
-            fresh = self._look([frames[seq] for seq in seqs], camera, "frames")
-            progress.record_looks(name, {look.seq: look.model_dump_json() for look in fresh})
-            looks |= {look.seq: look for look in fresh}
+        # Other workers may have the same runs. What none of them finishes is done at the end.
+        while whole:
+            entries = progress.looks(message.name, list(frames))
+            looks = _parsed(entries)
+            wanted = {seq for run in whole for seq in sampling.wanted(run, looks)}
+            if not (free := sorted(wanted - entries.keys())):
+                return
+            if mine := [frames[seq] for seq in progress.claim_looks(message.name, free)]:
+                fresh = self._look(mine, message.camera, "frames")
+                progress.record_looks(message.name, {x.seq: x.model_dump_json() for x in fresh})
 
     def _pictures(self, frames: Iterable[Frame], use: Use) -> dict[Frame, Image]:
         """Those that can be read."""
@@ -167,7 +159,10 @@ class DetectionWorker:
                 [frames[n] for n in sorted({*seqs[:1], *seqs[-1:]})], camera, "photos"
             )
         looks = _parsed(progress.looks(name))
-        self._sample(progress, name, camera, [seqs], frames, looks)
+        while wanted := sorted(sampling.wanted(seqs, looks)):
+            fresh = self._look([frames[seq] for seq in wanted], camera, "frames")
+            progress.record_looks(name, {look.seq: look.model_dump_json() for look in fresh})
+            looks |= {look.seq: look for look in fresh}
         return [looks[seq] for seq in seqs if seq in looks]
 
     def _read(
@@ -195,4 +190,4 @@ class DetectionWorker:
 
 
 def _parsed(entries: Mapping[int, bytes]) -> dict[int, Look]:
-    return {seq: Look.model_validate_json(entry) for seq, entry in entries.items()}
+    return {seq: Look.model_validate_json(entry) for seq, entry in entries.items() if entry}
