@@ -9,7 +9,7 @@ from shared.messages import Findings, Frame
 from shared.streams import Bus
 
 LATE_FOOTAGE_SECONDS = 24 * 3600  # how long missing frames may still decide a review again
-STRIDE = 4  # detection looks at one frame in this many, and then between them where it must
+RUN_FRAMES = 8  # detection looks at one frame in this many, and then between them where it must
 AFTER_SEAL_SECONDS = 30  # longer than any upload that was under way when the visit was decided
 
 # All of an upload or none of it. ARGV is the time, the expiry, then seq, signature, frame triples.

@@ -1,13 +1,15 @@
 """From boxes to crossings, with no pixels."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from services.detection.health import missing_frames, video_faults
-from services.detection.looks import Look, Thing
-from services.detection.sampling import wanted, whole_runs
+from services.detection.looks import Look, Thing, look_at
+from services.detection.sampling import needs_only_a_glance, wanted, whole_runs
 from services.detection.tracking import track_video
 from shared.contract import Camera
 from shared.messages import Frame
@@ -40,8 +42,8 @@ def film(*movers, length=100):
     ]
 
 
-def outcome(looks, camera):
-    passages, reasons = track_video(looks, camera, "top", lambda look: None)
+def outcome(looks, camera, picture=lambda look: None):
+    passages, reasons = track_video(looks, camera, "top", picture)
     crossings = sorted((c for passage in passages for c in passage.crossings), key=lambda c: c.t_ms)
     suspicions = [passage.suspicion for passage in passages if passage.suspicion]
     return (
@@ -148,9 +150,83 @@ def test_a_product_in_view_for_six_frames_is_followed_in_any_order(start, after,
     assert sample(looks, [*early, everything]).keys() == seen.keys()
 
 
-def test_a_still_shelf_costs_one_look_in_four():
+def test_a_still_shelf_costs_one_frame_in_four():
     looks = film(mover(0, [0.8] * 97, hand=False), length=97)
     assert sorted(sample(looks, [range(97)])) == list(range(0, 97, 4))
+
+
+def frame_at(seq, step_ms=40):
+    return Frame(seq=seq, t_ms=seq * step_ms, blob="", offset=0, length=0, digest=str(seq))
+
+
+def room(light=1.0, shopper=0):
+    picture = np.tile(np.linspace(60, 160, 320, dtype=np.float32)[:, None], (180, 1, 3))
+    picture[20:90, 100 + shopper : 200 + shopper] = 30
+    return (picture * light).astype(np.uint8)
+
+
+def painted(picture, *things):
+    for one in things:
+        x1, y1, x2, y2 = (np.array(one.box) * (320, 180, 320, 180)).astype(int)
+        picture[y1:y2, x1:x2] = 230
+    return picture
+
+
+@pytest.mark.parametrize(
+    ("pictures", "step_ms", "state"),
+    [
+        ([room(1), room(1.2), room(1.4)], 40, "glanced"),
+        ([room(shopper=0), room(shopper=10), room(shopper=20)], 40, "glanced"),
+        ([room(), painted(room(), thing("hand", 0.8, 0.7, 1)), room()], 40, "clear"),
+        ([room(), room(0.02), room()], 40, "blind"),
+        ([room(), room(), room()], 100, "clear"),
+    ],
+    ids=["exposure drifts", "shopper sways", "hand darts by", "lens covered", "slow camera"],
+)
+def test_the_middle_of_a_run_is_spared_the_detector_unless_it_differs(pictures, step_ms, state):
+    def nothing(images):
+        return [[] for _ in images]
+
+    first, middle, last = (frame_at(seq, step_ms) for seq in (0, 4, 8))
+    ends = {x.seq: x for x in look_at(nothing, {first: pictures[0], last: pictures[2]}, ())}
+    [look] = look_at(nothing, {middle: pictures[1]}, (), partial(needs_only_a_glance, looks=ends))
+    assert look.state == state
+
+
+def outcome_on_film(detected, shown):
+    """The detector saw `detected`, in pictures that hold `shown`."""
+    looks = film(*detected)
+    for look in looks:
+        look.things[:] = [x.model_copy(update={"mask": b"\xff" * 8}) for x in look.things]
+
+    def picture(look):
+        return painted(room(), *(one for moving in shown for one in moving.get(look.seq, [])))
+
+    return outcome([x.model_copy(update={"aspect": 16 / 9}) for x in looks], OUT_OF_VIEW, picture)
+
+
+def only(label, moving):
+    return {seq: [x for x in things if x.label == label] for seq, things in moving.items()}
+
+
+def test_a_piece_of_the_room_beside_a_passing_hand_is_no_product():
+    seen = {
+        seq: [thing("hand", 0.5, y, 0.9), thing("product", 0.66, y, 0.85)]
+        for seq, y in enumerate(OUT, 30)
+    }
+    assert outcome_on_film([seen], [seen]) == ["take"]
+    assert outcome_on_film([seen], [only("hand", seen)]) == []
+
+
+def test_a_product_that_the_detector_misses_in_a_hand_is_a_review():
+    hand = {seq: [thing("hand", 0.5, y, 0.9)] for seq, y in enumerate(OUT, 30)}
+    left, right = (
+        {seq: [thing("product", x, y + 0.03, 0.95) for x in xs] for seq, y in enumerate(OUT, 30)}
+        for xs in ([0.34], [0.66, 0.74])
+    )
+    assert outcome_on_film([hand], [hand, left]) == ["unseen_item"]
+    assert outcome_on_film([hand, left], [hand, left]) == ["take"]
+    assert outcome_on_film([hand, left], [hand, left, right]) == ["take", "unseen_item"]
 
 
 @pytest.mark.parametrize(
@@ -167,10 +243,7 @@ def test_a_still_shelf_costs_one_look_in_four():
 def test_only_the_doors_own_darkness_is_allowed(tenths, blinded):
     states = {"#": "blind", ".": "clear"}
     looks = [Look(seq=n, t_ms=n * 100, state=states[mark]) for n, mark in enumerate(tenths)]
-    frames = [
-        Frame(seq=n, t_ms=n * 100, blob="", offset=0, length=0, digest=str(n))
-        for n in range(len(looks))
-    ]
+    frames = [frame_at(n, 100) for n in range(len(looks))]
     assert [one.code for one in video_faults("top", frames, looks)] == ["camera_blinded"] * blinded
 
 

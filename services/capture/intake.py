@@ -15,7 +15,7 @@ from shared.database import upsert
 from shared.errors import ConflictError, InputError, NotFoundError, TooLargeError
 from shared.evidence import read_evidence
 from shared.files import digest, pack_frames, visit_folder
-from shared.footage import LATE_FOOTAGE_SECONDS, STRIDE, Progress, conflict
+from shared.footage import LATE_FOOTAGE_SECONDS, RUN_FRAMES, Progress, conflict
 from shared.images import check
 from shared.messages import Frame, FramesStored
 from shared.money import exact
@@ -201,7 +201,7 @@ def _announced(seqs: list[int]) -> list[int]:
     """A lone frame waits for the next that detection is sure to look at, even if it came late."""
     if len(seqs) != 1:
         return seqs
-    return [] if seqs[0] % STRIDE else [max(seqs[0] - STRIDE, 0), seqs[0]]
+    return [] if seqs[0] % RUN_FRAMES else [max(seqs[0] - RUN_FRAMES, 0), seqs[0]]
 
 
 def _pending_order(opening: Opening, setup: Setup, now: float) -> Order:

@@ -11,6 +11,7 @@ from services.detection.detector import Detection
 from services.detection.geometry import Region, middle
 from shared.arrays import Image
 from shared.contract import Polygon, Value
+from shared.footage import RUN_FRAMES
 from shared.messages import Box, Frame
 
 FAINT_SCORE = 0.3  # enough to carry a track on, though not to start one
@@ -38,11 +39,14 @@ class Thing(Value):
 
 
 class Look(Value):
+    model_config = Thing.model_config
+
     seq: int
     t_ms: int
-    state: Literal["clear", "blind", "unreadable"] = "clear"
+    state: Literal["clear", "blind", "unreadable", "glanced"] = "clear"
     aspect: float = 1  # width over height
     things: list[Thing] = []
+    thumbnail: bytes = b""  # of a clear frame that ends a run
 
     @property
     def products(self) -> list[Thing]:
@@ -53,35 +57,42 @@ class Look(Value):
         return [thing for thing in self.things if thing.label == "hand"]
 
 
-def look_at(detect: Detect, shown: Mapping[Frame, Image], ignore: Sequence[Polygon]) -> list[Look]:
-    """`detect` is given together all of the pictures that are not blind."""
-    clear = {frame: image for frame, image in shown.items() if not _is_blind(image)}
-    found, ignored = (
-        dict(zip(clear, detect(list(clear.values())), strict=True)),
-        list(map(Region, ignore)),
-    )
+def look_at(
+    detect: Detect,
+    shown: Mapping[Frame, Image],
+    ignore: Sequence[Polygon],
+    glance: Callable[[Frame, Image], bool] = lambda frame, thumbnail: False,
+) -> list[Look]:
+    """`detect` is given together the pictures that are not blind and need more than a glance."""
+    thumbnails = {frame: _thumbnail(image) for frame, image in shown.items()}
+    lit = [frame for frame, thumbnail in thumbnails.items() if not _is_blind(thumbnail)]
+    clear = [frame for frame in lit if not glance(frame, thumbnails[frame])]
+    found = dict(zip(clear, detect([shown[frame] for frame in clear]), strict=True))
+    ignored, ends = list(map(Region, ignore)), [one for one in clear if not one.seq % RUN_FRAMES]
     return [
         Look(
             seq=frame.seq,
             t_ms=frame.t_ms,
-            state="clear" if frame in found else "blind",
+            state="clear" if frame in found else "glanced" if frame in lit else "blind",
             aspect=image.shape[1] / image.shape[0],
             things=[
                 _thing(detection, image)
                 for detection in found.get(frame, ())
                 if not any(region.depth(middle(detection.box)) >= 0 for region in ignored)
             ],
+            thumbnail=thumbnails[frame].tobytes() if frame in ends else b"",
         )
         for frame, image in shown.items()
     ]
 
 
-def _is_blind(image: Image) -> bool:
+def _thumbnail(image: Image) -> Image:
     coarse = cv2.resize(image, (4 * THUMBNAIL[0], 4 * THUMBNAIL[1]))
-    grey = cv2.cvtColor(
-        cv2.resize(coarse, THUMBNAIL, interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2GRAY
-    )
-    levels = np.sort(grey, axis=None)
+    return cv2.resize(coarse, THUMBNAIL, interpolation=cv2.INTER_AREA)
+
+
+def _is_blind(thumbnail: Image) -> bool:
+    levels = np.sort(cv2.cvtColor(thumbnail, cv2.COLOR_BGR2GRAY), axis=None)
     spared = len(levels) // 25
     return int(levels[-spared]) - int(levels[spared]) < LEAST_CONTRAST
 

@@ -1,5 +1,6 @@
-"""Which frames to look at: every fourth, and those between wherever something is going on.
+"""Which frames to look at: every eighth, and those between wherever something is going on.
 
+Every fourth frame is at least glanced at, to see if it shows something that its neighbours lack.
 Any six frames in a row hold a fourth one that is neither their first nor their last, in which a
 product may be only a sliver at the frame's edge or a speck in the distance.
 
@@ -9,18 +10,25 @@ The choice depends only on the frames' content, so the order in which they came 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
+import cv2
+import numpy as np
+
 from services.detection.geometry import overlap
 from services.detection.looks import FAINT_SCORE, FIRM_SCORE, Look, Thing
-from shared.footage import STRIDE
+from shared.arrays import Image
+from shared.footage import RUN_FRAMES
+from shared.messages import Frame
 
 HAND_STRIDE = 2  # a product may show well in only half of its frames, but its hand warns of it
 LONGEST_UNSEEN_MS = 200  # above four frames at 25 fps; slower cameras are looked at more often
 STILL_OVERLAP = 0.6  # a frame between two this alike adds nothing to a path
+STRAYED_LEVELS = 8
+LEAST_STRAYED = 8  # cells of a thumbnail; a hand in passing changes 20 or more
 
 
 def wanted(seqs: Sequence[int], looks: Mapping[int, Look]) -> set[int]:
     """The frames of a run to look at next, given the looks so far. Ask until it is empty."""
-    anchors = sorted({*range(0, len(seqs), STRIDE), len(seqs) - 1}) if seqs else []
+    anchors = sorted({*range(0, len(seqs), RUN_FRAMES), len(seqs) - 1}) if seqs else []
     unseen = {seqs[index] for index in anchors} - looks.keys()
     if unseen:
         return unseen
@@ -28,24 +36,43 @@ def wanted(seqs: Sequence[int], looks: Mapping[int, Look]) -> set[int]:
 
 
 def whole_runs(arrived: Sequence[int]) -> list[range]:
-    """The runs from one fourth frame to the next that these frames belong to."""
-    starts = {max(seq - back, 0) // STRIDE * STRIDE for seq in arrived for back in (0, 1)}
-    return [range(start, start + STRIDE + 1) for start in sorted(starts)]
+    """The runs from one eighth frame to the next that these frames belong to."""
+    starts = {max(seq - back, 0) // RUN_FRAMES * RUN_FRAMES for seq in arrived for back in (0, 1)}
+    return [range(start, start + RUN_FRAMES + 1) for start in sorted(starts)]
 
 
 def _between(run: Sequence[int], looks: Mapping[int, Look]) -> Iterator[int]:
-    if len(run) > 2 and _eventful(looks[run[0]], looks[run[-1]]):
-        half = len(run) // 2
+    half = len(run) // 2
+    if half > HAND_STRIDE or (len(run) > 2 and _eventful(looks[run[0]], looks[run[-1]])):
         if run[half] not in looks:
             yield run[half]
-        else:
+        elif looks[run[half]].state != "glanced":
             yield from _between(run[: half + 1], looks)
             yield from _between(run[half:], looks)
 
 
+def needs_only_a_glance(frame: Frame, thumbnail: Image, looks: Mapping[int, Look]) -> bool:
+    """Whether it is the middle of a quiet run, and its colours lie between those of the ends.
+
+    A shopper who sways and an exposure that drifts keep them there. A hand that darts by does not.
+    """
+    first, last = (looks.get(frame.seq + way * RUN_FRAMES // 2) for way in (-1, 1))
+    if not (first and last and first.thumbnail and last.thumbnail):
+        return False
+    unseen_ms = max(frame.t_ms - first.t_ms, last.t_ms - frame.t_ms)
+    if unseen_ms > LONGEST_UNSEEN_MS or _differ(first, last):
+        return False
+    ends = np.frombuffer(first.thumbnail + last.thumbnail, np.uint8).reshape(2, *thumbnail.shape)
+    strayed = cv2.absdiff(thumbnail, thumbnail.clip(ends.min(axis=0), ends.max(axis=0)))
+    return bool(np.count_nonzero((strayed > STRAYED_LEVELS).any(axis=2)) < LEAST_STRAYED)
+
+
 def _eventful(first: Look, last: Look) -> bool:
-    if first.state != last.state or last.t_ms - first.t_ms > LONGEST_UNSEEN_MS:
-        return True
+    late = last.t_ms - first.t_ms > LONGEST_UNSEEN_MS
+    return late or first.state != last.state or _differ(first, last)
+
+
+def _differ(first: Look, last: Look) -> bool:
     wide = last.seq - first.seq > HAND_STRIDE
     least_score = FAINT_SCORE if first.hands or last.hands else FIRM_SCORE
     return any(

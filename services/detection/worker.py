@@ -98,7 +98,7 @@ class DetectionWorker:
             if not (free := sorted(wanted - entries.keys())):
                 return
             if mine := [frames[seq] for seq in progress.claim_looks(message.name, free)]:
-                fresh = self._look(mine, message.camera, "frames")
+                fresh = self._look(mine, message.camera, "frames", looks)
                 progress.record_looks(message.name, {x.seq: x.model_dump_json() for x in fresh})
 
     def _pictures(self, frames: Iterable[Frame], use: Use) -> dict[Frame, Image]:
@@ -109,12 +109,15 @@ class DetectionWorker:
                 shown[frame] = decode(self._files.read_frame(frame), longest_side=side)
         return shown
 
-    def _look(self, frames: Sequence[Frame], camera: Camera, use: Use) -> list[Look]:
+    def _look(
+        self, frames: Sequence[Frame], camera: Camera, use: Use, known: Mapping[int, Look]
+    ) -> list[Look]:
+        glance = partial(sampling.needs_only_a_glance, looks=known)
         FRAMES_LOOKED_AT.inc(len(frames))
         looks = {one.seq: Look(seq=one.seq, t_ms=one.t_ms, state="unreadable") for one in frames}
         for start in range(0, len(frames), self._at_once):
             shown = self._pictures(frames[start : start + self._at_once], use)
-            looks |= {look.seq: look for look in look_at(self._detect[use], shown, camera.ignore)}
+            looks |= {x.seq: x for x in look_at(self._detect[use], shown, camera.ignore, glance)}
         return list(looks.values())
 
     def _conclude(self, ended: FootageEnded) -> Findings:
@@ -156,14 +159,14 @@ class DetectionWorker:
         seqs = list(frames)
         if not is_video(camera, kind):
             return self._look(
-                [frames[n] for n in sorted({*seqs[:1], *seqs[-1:]})], camera, "photos"
+                [frames[n] for n in sorted({*seqs[:1], *seqs[-1:]})], camera, "photos", {}
             )
         looks = _parsed(progress.looks(name))
         while wanted := sorted(sampling.wanted(seqs, looks)):
-            fresh = self._look([frames[seq] for seq in wanted], camera, "frames")
+            fresh = self._look([frames[seq] for seq in wanted], camera, "frames", looks)
             progress.record_looks(name, {look.seq: look.model_dump_json() for look in fresh})
             looks |= {look.seq: look for look in fresh}
-        return [looks[seq] for seq in seqs if seq in looks]
+        return [looks[seq] for seq in seqs if seq in looks and looks[seq].state != "glanced"]
 
     def _read(
         self, name: str, camera: Camera, kind: Kind, frames: Mapping[int, Frame], looks: list[Look]
