@@ -84,6 +84,10 @@ class Identity(Value):
     confidence: float
     candidates: list[Candidate]
 
+    @property
+    def enrolled_chance(self) -> float:
+        return sum(one.score for one in self.candidates)
+
 
 class Inspection(Value):
     form: str | None  # bottle, can, box or bag

@@ -124,6 +124,31 @@ def test_proportions_tip_an_even_call_but_do_not_settle_it():
     assert called(0.95) == ("needs_review", "cola")
 
 
+def torn_between(kind, t, **scores):
+    best = [Candidate(sku=sku, score=score) for sku, score in scores.items()]
+    identity = Identity(sku=best[0].sku, confidence=best[0].score, candidates=best)
+    return track(best[0].sku, kind, t=t).model_copy(update={"identity": identity})
+
+
+@pytest.mark.parametrize(
+    ("tracks", "status", "billed"),
+    [
+        ([COLA, torn_between("return", 3000, chips=0.55, cola=0.44)], "settled", []),
+        ([COLA, torn_between("return", 3000, chips=0.85, cola=0.14)], "needs_review", []),
+        ([COLA, torn_between("return", 3000, chips=0.98, cola=0.01)], "needs_review", ["cola"]),
+        (
+            [COLA, track("chips", "take"), torn_between("return", 3000, chips=0.55, cola=0.44)],
+            "needs_review",
+            ["cola"],
+        ),
+    ],
+    ids=["an even call", "likelier another", "plainly another", "either could be"],
+)
+def test_a_close_call_on_a_return_goes_to_what_is_out(tracks, status, billed):
+    order = decided(tracks)
+    assert (order.status, [item.sku for item in order.items]) == (status, billed)
+
+
 def test_a_total_may_reach_the_hold_but_not_pass_it():
     assert decided([COLA], authorized_amount="1.50").status == "settled"
     assert [reason.code for reason in decided([COLA], authorized_amount="1.49").reasons] == [

@@ -3,16 +3,22 @@
 import math
 from collections.abc import Sequence
 
-from services.checkout.movements import Movement
+from services.checkout.movements import SAME_FLAVOUR_ODDS, Movement
 
-# What is put back is nearly always what was taken, which two blurred looks need not prove.
-RETURN_ODDS = 4.0
+# What is put back is nearly always what was taken, which two blurred looks need not prove. A
+# stranger may be swapped in, but hardly anyone brings another flavour of the same brand.
+OURS_ODDS = 4.0
 
 
 def _agreement(one: Movement, other: Movement) -> float:
     """The chance that both are the same SKU, from their looks alone."""
     theirs = {candidate.sku: candidate.score for candidate in other.identity.candidates}
     return sum(mine.score * theirs.get(mine.sku, 0) for mine in one.identity.candidates)
+
+
+def _favoured(chance: float, favoured: float, odds: float) -> float:
+    """`chance` is part of `favoured`, all of which is that much likelier than looks alone say."""
+    return odds * chance / (odds * favoured + max(1 - favoured, 0))
 
 
 def chances(movements: Sequence[Movement]) -> list[tuple[Movement, float]]:
@@ -32,8 +38,9 @@ def chances(movements: Sequence[Movement]) -> list[tuple[Movement, float]]:
             out.remove(taken)
             rivals = (_agreement(one, movement) for one in out if one.sku != movement.sku)
             agreed, rival = _agreement(taken, movement), max(rivals, default=0)
-            either = min(agreed + rival, 1)
-            parts.append((movement, RETURN_ODDS * agreed / (RETURN_ODDS * either + 1 - either)))
+            ours = taken.identity.enrolled_chance * movement.identity.enrolled_chance
+            same_flavour = _favoured(agreed / ours, (agreed + rival) / ours, SAME_FLAVOUR_ODDS)
+            parts.append((movement, _favoured(ours, ours, OURS_ODDS) * same_flavour))
     return parts + [(movement, movement.identity.confidence) for movement in out]
 
 

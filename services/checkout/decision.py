@@ -98,8 +98,8 @@ def _unaccounted(tracks: Sequence[Track], movements: Sequence[Movement]) -> Iter
     """One of our products, seen where no counted movement explains it. Others are the shopper's."""
     for track in tracks:
         identity = track.identity or UNRECOGNISED
-        sku, ours_chance = identity.sku, sum(one.score for one in identity.candidates)
-        if track.suspicion is None or sku is None or ours_chance < OURS_CHANCES[track.suspicion]:
+        sku, suspicion = identity.sku, track.suspicion
+        if suspicion is None or sku is None or identity.enrolled_chance < OURS_CHANCES[suspicion]:
             continue
         start, end = track.sightings[0].t_ms, track.sightings[-1].t_ms
         ours = [movement for movement in movements if movement.sku == sku]

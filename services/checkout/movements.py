@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shared.contract import Camera, Direction, Reason, ReasonCode
 from shared.messages import Candidate, Identity, Track
 
 # Two cameras see one take this far apart: their clocks differ, and so do their shelf edges.
 SAME_MOMENT_MS = 800
+SAME_FLAVOUR_ODDS = 20.0  # that a return is of a SKU that is out, and not of its look-alike
 UNRECOGNISED = Identity(sku=None, confidence=0, candidates=[])
 
 
@@ -64,7 +65,23 @@ def reconcile(
         return sorted(photographed, key=lambda movement: movement.t_ms), []
     merged = _merge(filmed)
     messages = [*_conflicts(merged, filmed), *_shelf_conflicts(merged, photographed)]
-    return merged, [Reason(code=ReasonCode.CAMERAS_DISAGREE, message=text) for text in messages]
+    return list(_as_taken(merged)), [
+        Reason(code=ReasonCode.CAMERAS_DISAGREE, message=text) for text in messages
+    ]
+
+
+def _as_taken(movements: Sequence[Movement]) -> Iterator[Movement]:
+    """Takes a close call on a return to be what is out."""
+    out = Counter[str | None]()
+    for movement in movements:
+        identity = movement.identity
+        if movement.type == "return" and movement.sku:
+            best = max(
+                identity.candidates, key=lambda x: x.score * SAME_FLAVOUR_ODDS ** (out[x.sku] > 0)
+            )
+            identity = identity.model_copy(update={"sku": best.sku, "confidence": best.score})
+        out[identity.sku] += 1 if movement.type == "take" else -1
+        yield replace(movement, identity=identity)
 
 
 def _coincide(one: Movement, other: Movement) -> bool:
