@@ -53,7 +53,10 @@ def damage_of(
     recall: Callable[[], Floats | None],
     picture: Callable[[Frame], Image],
 ) -> tuple[Verdict, Shown] | None:
-    """The least damage that any good view shows, beside the enrolled photos and its way out."""
+    """The least damage that a good view shows, beside the enrolled photos and its way out.
+
+    One view under the threshold clears it, so the rest are then not judged.
+    """
 
     def usable(track: Track, views: Sequence[View], most: int) -> list[Shown]:
         shown = (_shown(track, view, picture(view.frame)) for view in views[:most])
@@ -71,7 +74,12 @@ def damage_of(
         return None
     outgoing = [model.codes(one) for one in usable(taken[-1], early, OUTGOING_VIEWS)]
     memory = np.concatenate([enrolled, *outgoing])
-    return min(((model.judge(one, memory), one) for one in judged), key=lambda pair: pair[0].score)
+    verdicts = list[tuple[Verdict, Shown]]()
+    for one in judged:
+        verdicts.append((model.judge(one, memory), one))
+        if verdicts[-1][0].score <= model.threshold:
+            break
+    return min(verdicts, key=lambda pair: pair[0].score)
 
 
 def _shown(track: Track, view: View, picture: Image) -> Shown:
