@@ -81,7 +81,7 @@ class Shop:
             random_script(rng, name, list(self.packs)) if isinstance(scenario, str) else scenario
         )
         stage, films, cameras = Stage(script, self.packs, rng), {}, {}
-        stage.moments[:0] = stage.moments[:1] * (frames - 2 * DOOR_FRAMES - len(stage.moments))
+        stage.dither(frames - 2 * DOOR_FRAMES - len(stage.moments))
         for index, camera in enumerate((CAMERA, SECOND_CAMERA)[: script.cameras]):
             size = height * 16 // 9, height
             films[camera] = Film(script, stage, self.props, rng, size, turns + index, index > 0)

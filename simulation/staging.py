@@ -22,6 +22,7 @@ from simulation.sprites import Sprite
 DEEP, GONE = 1.5, -0.28  # down the picture: a hand in the shelf, and one out of view behind
 ASPECT = 16 / 9
 LENGTH = 1.45  # of a product, in hands
+SWAY, SWAY_FRAMES = 0.04, 60
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Moment:
     places: Floats  # (2, 2): each hand's
     held: tuple[tuple[Held, ...], tuple[Held, ...]]
     harming: bool = False  # the drinking or tearing itself
+    sway: float = 0  # of the shopper, across the picture
 
 
 def hand_length(down: float) -> float:
@@ -61,6 +63,11 @@ class Stage:
         for trip, later in zip(script.trips, [*script.trips[1:], Trip()], strict=False):
             self._trip(trip, keep=bool(set(trip.takes) & set(later.brings)))
         self._go(8 if script.trips else 30, dict(enumerate(self._rests)))
+
+    def dither(self, frames: int) -> None:
+        """The shopper first stands choosing for so long, shifting from foot to foot."""
+        sways = SWAY * np.sin(2 * np.pi * np.arange(-frames, 0) / SWAY_FRAMES)
+        self.moments[:0] = [replace(self.moments[0], sway=sway) for sway in sways.tolist()]
 
     def _moment(self) -> Moment:
         held = tuple(self._held[0]), tuple(self._held[1])

@@ -1,6 +1,7 @@
 """Generated footage from a camera above the door: the shelf is out of the picture, at one edge."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 import cv2
@@ -61,7 +62,7 @@ class Film:
         hand = one_of(rng, props.hands) if props.hands else people.drawn_hand(rng)
         self._hand = people.retoned(hand, rng) if rng.random() < 0.5 else hand
         self._sleeve = people.arm(rng, self._hand)[0]
-        self._room = self._furnish(props, stage, rng)
+        self._room = lru_cache(1)(self._furnish(props, stage, rng))
         goods = list(props.goods.values())
         self._glass = camera.glass(
             rng, [goods[n].render(rng) for n in rng.integers(len(goods), size=3)]
@@ -84,18 +85,22 @@ class Film:
     def _at(self, place: Floats) -> Floats:
         return np.asarray(self._view[:2] @ (*place, 1))
 
-    def _furnish(self, props: Props, stage: Stage, rng: Generator) -> Image:
+    def _furnish(self, props: Props, stage: Stage, rng: Generator) -> Callable[[float], Image]:
+        """The room, given how far the shopper has swayed."""
         width, height = self._size.tolist()
         image = camera.backdrop(rng, width, height)
         if props.rooms:
             photo = cv2.resize(one_of(rng, props.rooms), (width, height))
             image = cv2.GaussianBlur(photo, (0, 0), height / 300)
-        room = Canvas(image)
         scale = height / 300 * rng.uniform(0.85, 1.15)
-        room.paste(
-            people.shopper(rng), pose((100, 62), self._at(stage.face), scale, rng.normal(0, 7))
-        )
-        return room.image
+        shopper, lean = people.shopper(rng), rng.normal(0, 7)
+
+        def room(sway: float) -> Image:
+            canvas = Canvas(image.copy())
+            canvas.paste(shopper, pose((100, 62), self._at(stage.face + (sway, 0)), scale, lean))
+            return canvas.image
+
+        return room
 
     def pictures(self, quality: int = 80, every: int = 1) -> Iterator[Picture]:
         fault, data, seq = self._script.fault, b"", 0
@@ -118,11 +123,13 @@ class Film:
         return canvas
 
     def _straight(self, frame: int) -> Canvas:
-        canvas, height = Canvas(self._room.copy()), self._size[1]
+        index = frame - DOOR_FRAMES
+        sway = self._moments[min(max(index, 0), len(self._moments) - 1)].sway
+        canvas, height = Canvas(self._room(sway).copy()), self._size[1]
         swing = -25 - 50 * self._opened(frame) + 2 * np.sin(frame / 9)
         door = pose((0, 120), self._size * (0.02, 1), height / 220, swing, 0.8)
         canvas.paste(self._glass, door, opacity=self._script.glare)
-        if 0 <= (index := frame - DOOR_FRAMES) < len(self._moments):
+        if 0 <= index < len(self._moments):
             for hand in sorted((0, 1), key=lambda hand: not self._moments[index].held[hand]):
                 self._draw(canvas, index, hand)
         return canvas
