@@ -27,7 +27,7 @@ ENTRYPOINT ["cabinet"]
 
 FROM runtime AS gpu
 COPY --from=build-gpu /opt/cabinet /opt/cabinet
-ENV CABINET_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
+ENV CABINET_DEVICE=cuda CABINET_WORKERS=8 NVIDIA_DRIVER_CAPABILITIES=compute,utility
 
 FROM runtime AS cpu
 COPY --from=build /opt/cabinet /opt/cabinet

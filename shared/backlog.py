@@ -9,7 +9,7 @@ from redis.exceptions import ResponseError
 from shared.outages import REDIS_OUTAGES, describe
 from shared.streams import PIPELINE, Bus, Stream
 
-SILENT_WORKER_MS = 30_000  # an idle worker asks for messages twice a second
+SILENT_WORKER_MS = 30_000  # an idle worker asks for messages every second
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ log = logging.getLogger(__name__)
 
 MAX_DELIVERIES = 3
 DEAD_LETTERS_KEPT = 10_000
-BLOCK_MS = 500  # also how long a shutdown may wait for an idle consumer
-CHORE_SECONDS = 1.0  # between rounds of reclaiming and trimming
+BLOCK_MS = 1000  # also how long a shutdown may wait for an idle consumer
+CHORE_SECONDS = 2.0  # between rounds of reclaiming and trimming
 OUTAGE_PAUSE_SECONDS = 0.5
 FORGET_CONSUMER_MS = 3_600_000
 LAST_ID = f"{2**63}-0"
