@@ -111,7 +111,6 @@ def ablation(
 def new_products(
     embedder: Embedder, enrolled: Sequence[Specimen], shown: Sequence[Specimen], new: list[str]
 ) -> dict[str, float]:
-    """The candidates' scores add up to the chance that it is enrolled, which decides "unknown"."""
     photos = by_name(enrolled, 5)
     modes, second_look = enrol(embedder, photos), second_looks(photos)
     everything = Gallery(modes, embedder.calibration)
@@ -122,7 +121,7 @@ def new_products(
         first, final = (everything.identify(view, second_look=x)[0] for x in (None, again))
         left_out = rest.identify(view, second_look=again)[0]
         rights = (answer.candidates[0].sku == one.name for answer in (first, final))
-        rows.append((*rights, sum(x.score for x in left_out.candidates), left_out.confidence))
+        rows.append((*rights, left_out.enrolled_chance, left_out.confidence))
     first_right, right, known, sure = np.array(rows, float).T
     fresh = np.isin([one.name for one in shown], new)
     return {
@@ -176,9 +175,9 @@ def costs(embedder: Embedder, modes: Mapping[str, Modes], rows: Sequence[Covered
     """CPU milliseconds from a crop to its SKU. The large gallery is the real one, shaken."""
     rng, real, crowd = np.random.default_rng(0), list(modes.values()), {}
     for number in range(10_000):
-        directions, tightness = real[number % len(real)]
-        shaken = unit(directions + rng.normal(0, 0.06, embedder.dimensions)).astype(np.float32)
-        crowd[str(number)] = Modes(shaken, tightness)
+        one = real[number % len(real)]
+        shaken = unit(one.directions + rng.normal(0, 0.06, embedder.dimensions))
+        crowd[str(number)] = one._replace(directions=shaken.astype(np.float32))
     few, many = Gallery(modes, NEUTRAL), Gallery({**crowd, **modes}, NEUTRAL)
 
     def each(gallery: Gallery, way: Treatment) -> float:

@@ -136,7 +136,7 @@ def proportions(pairs: int = 12) -> None:
     stock = {f"{n} {tall}": (pack, tall) for n, pack in enumerate(packs) for tall in (False, True)}
     photos = {sku: [photograph(*product) for _ in range(5)] for sku, product in stock.items()}
     modes = {
-        sku: fit_modes(np.concatenate([embedder.embed_enrolled(c) for c, _ in some]))
+        sku: fit_modes(np.stack([embedder.embed_enrolled(c) for c, _ in some]))
         for sku, some in photos.items()
     }
     gallery, tally = Gallery(modes, embedder.calibration), Counter[str]()

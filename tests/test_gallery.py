@@ -9,7 +9,15 @@ from simulation.goods import product_photos
 
 COLA, CHIPS, ELSE, OTHER = np.eye(4, dtype=np.float32)
 CALIBRATION = Calibration(38, 0.635, 16)
-GALLERY = Gallery({"cola": fit_modes(COLA[None]), "chips": fit_modes(CHIPS[None])}, CALIBRATION)
+
+
+def gallery_of(photos):
+    """Each photo is seen in one way."""
+    modes = {sku: fit_modes(np.atleast_2d(some)[:, None]) for sku, some in photos.items()}
+    return Gallery(modes, CALIBRATION)
+
+
+GALLERY = gallery_of({"cola": COLA, "chips": CHIPS})
 
 
 def named(views, stocked=(), gallery=GALLERY, **options):
@@ -46,6 +54,17 @@ def test_views_that_err_in_different_ways_are_surer_together():
     assert named(views[0]).confidence < 0.9 < named(views).confidence
 
 
+def test_what_varies_between_a_products_photos_counts_for_less_than_its_flavour():
+    def seen(flavour, light):
+        return unit(COLA + 0.2 * flavour * CHIPS + light * ELSE)
+
+    in_shade = [seen(1, light) for light in (-0.6, -0.3, 0)]
+    in_sun = [seen(-1, light) for light in (0, 0.3, 0.6)]
+    view = seen(1, 0.5)
+    assert view @ unit(sum(in_sun)) > view @ unit(sum(in_shade))
+    assert named(view, gallery=gallery_of({"lime": in_shade, "plain": in_sun})).sku == "lime"
+
+
 def test_only_a_close_call_gets_a_second_look():
     def for_chips(skus):
         return np.array([99.0 * (sku == "chips") for sku in skus])
@@ -63,7 +82,7 @@ def test_the_second_look_favours_the_product_whose_print_it_sees(shop):
 
 def test_each_side_of_a_pack_gets_a_mode_as_tight_as_its_views():
     noise = np.random.default_rng(0).normal(0, 1, (40, 4)) * np.tile([[0.02], [0.12]], (20, 1))
-    modes = fit_modes(unit(np.array([COLA, CHIPS] * 20) + noise), most=2)
+    modes = fit_modes(unit(np.array([COLA, CHIPS] * 20) + noise)[:, None], most=2)
     tightness = dict(zip(modes.directions.argmax(axis=1), modes.tightness, strict=True))
     assert tightness[0] > tightness[1]
 
@@ -71,6 +90,6 @@ def test_each_side_of_a_pack_gets_a_mode_as_tight_as_its_views():
 def test_a_large_gallery_finds_what_a_full_search_would():
     rng = np.random.default_rng(0)
     points = unit(rng.normal(size=(2 * LARGE_GALLERY, 128)).astype(np.float32))
-    gallery = Gallery({str(n): fit_modes(one[None]) for n, one in enumerate(points)}, CALIBRATION)
+    gallery = gallery_of({str(n): one for n, one in enumerate(points)})
     views = unit(points[:50] + rng.normal(0, 0.05, (50, 128)))
     assert [named(view, gallery=gallery).sku for view in views] == list(map(str, range(50)))

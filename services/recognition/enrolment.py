@@ -151,9 +151,10 @@ class Enrolment:
         query = select(PhotoRow.id, EmbeddingRow.vectors).outerjoin(EmbeddingRow, ours)
         with self._database.read() as session:
             rows = session.execute(query.where(PhotoRow.sku == sku).order_by(PhotoRow.id)).all()
-        stored = b"".join(vectors or self._embed_again(sku, photo_id) for photo_id, vectors in rows)
-        vectors = np.frombuffer(stored, "<f2").astype(np.float32)
-        return fit_modes(vectors.reshape(-1, self._embedder.dimensions)) if stored else None
+        stored = (vectors or self._embed_again(sku, photo_id) for photo_id, vectors in rows)
+        shape = -1, self._embedder.dimensions
+        photos = [np.frombuffer(one, "<f2").reshape(shape) for one in stored if one]
+        return fit_modes(np.array(photos, np.float32)) if photos else None
 
     def _embed_again(self, sku: str, photo_id: str) -> bytes:
         """For a photo that was enrolled under another model."""

@@ -37,7 +37,7 @@ def enrol(
 ) -> dict[str, Modes]:
     return {
         name: fit_modes(
-            np.concatenate([embedder.embed_enrolled(served_crop(embedder, one)) for one in found]),
+            np.stack([embedder.embed_enrolled(served_crop(embedder, one)) for one in found]),
             most_modes,
         )
         for name, found in progress(photos.items(), "Enrolling")

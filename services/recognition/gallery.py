@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, softmax
 
-from services.recognition.modes import Modes, offsets, unit
+from services.recognition.modes import Modes, offsets, unit, whitening
 from shared.arrays import Floats
 from shared.messages import Candidate, Identity
 
@@ -38,6 +38,7 @@ class Match(NamedTuple):
     skus: Floats  # indices into the gallery's SKUs
     cosines: Floats  # (views, skus)
     closeness: Floats  # (skus,): of the views taken together
+    likeness: Floats  # the same after whitening, which tells look-alikes apart better
     fidelity: float
     ranked: Floats  # the views' indices, best first
 
@@ -67,7 +68,10 @@ class Gallery:
         self._places = {sku: place for place, sku in enumerate(modes)}
         if not modes:
             return
-        self._modes, self._tightness = map(np.concatenate, zip(*modes.values(), strict=True))
+        parts = map(np.concatenate, zip(*modes.values(), strict=True))
+        self._modes, self._tightness, variations = parts
+        self._whitening = whitening(variations)
+        self._whitened = unit(self._modes @ self._whitening)
         self._offsets = offsets(self._tightness, calibration.concentration)
         self._owners = np.repeat(np.arange(len(modes)), [len(one[0]) for one in modes.values()])
         if len(self._modes) > LARGE_GALLERY:
@@ -92,16 +96,22 @@ class Gallery:
         """
         views, rows = points.directions, self._shortlist(points.directions, stocked)
         skus, starts = np.unique(self._owners[rows], return_index=True)
-        each = views @ self._modes[rows].T * self._tightness[rows] + self._offsets[rows]
-        cosines = np.maximum.reduceat(each, starts, axis=1)
+
+        def best_of_each(cosines: Floats) -> Floats:
+            each = cosines * self._tightness[rows] + self._offsets[rows]
+            return np.asarray(np.maximum.reduceat(each, starts, axis=-1))
+
+        cosines = best_of_each(views @ self._modes[rows].T)
         ranked = np.argsort(-cosines.max(axis=1), kind="stable")
         best = ranked[: len(views) - len(views) // 3]
         fidelity = points.fidelity[best].clip(0.05, 0.9)
         weights = fidelity / (1 - fidelity**2)
         weights /= weights.sum()
-        resultant = max(float(np.linalg.norm(weights @ views[best])), LEAST_RESULTANT)
+        mean = (weights @ views[best]).astype(np.float32)
+        resultant = max(float(np.linalg.norm(mean)), LEAST_RESULTANT)
         pooled = min(float(weights @ points.fidelity[best]) / resultant, 1)
-        return Match(skus, cosines, weights @ cosines[best] / resultant, pooled, ranked)
+        likeness = best_of_each(self._whitened[rows] @ unit(mean @ self._whitening))
+        return Match(skus, cosines, weights @ cosines[best] / resultant, likeness, pooled, ranked)
 
     def look_alikes(self, sku: str) -> list[str]:
         """The other SKUs that a perfect view of this one would not clearly rule out."""
@@ -124,7 +134,7 @@ class Gallery:
             return Identity(sku=None, confidence=0, candidates=[]), np.arange(len(points[0]))
         match, calibration = self.match(points, stocked), self._calibration
         names = [self.skus[place] for place in match.skus.tolist()]
-        logits = calibration.kappa(match.fidelity) * match.closeness
+        logits = calibration.kappa(match.fidelity) * match.likeness
         if stocked:
             logits -= np.log(STOCKED_ODDS) * np.array([name not in stocked for name in names])
         close = np.argsort(-logits)[:3]

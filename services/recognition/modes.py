@@ -8,23 +8,30 @@ from scipy.special import ive
 from shared.arrays import Floats
 
 MAX_MODES = 12  # a pack's sides, old and new packaging, near and far
-SAME_MODE_COSINE = 0.8  # views closer than this are one side of the pack
+SAME_MODE_COSINE = 0.75  # photos closer than this are one side of the pack
 # Scatter is 1 less the mean cosine to the mode. A cabinet's views add their own to the photos'.
 USUAL_SCATTER, VIEWING_SCATTER = 0.06, 0.14
-PRIOR_VIEWS = 16  # a few photos say little of their own scatter, so it starts from the usual
+PRIOR_PHOTOS = 8  # a few say little of their own scatter, so it starts from the usual
+VARIATIONS = 8
 
 
 class Modes(NamedTuple):
     directions: Floats  # (modes, dimensions)
     tightness: Floats  # each one's concentration, over that of a usual mode
+    variations: Floats  # (variations, dimensions): the main ways in which its views differ
 
 
 def unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
 
 
-def fit_modes(vectors: Floats, most: int = MAX_MODES) -> Modes:
-    """Spherical k-means. A view becomes a seed with a chance that grows as its distance squared."""
+def fit_modes(photos: Floats, most: int = MAX_MODES) -> Modes:
+    """Spherical k-means over (photos, ways of seeing each, dimensions).
+
+    A photo becomes a seed with a chance that grows as its distance squared. Its ways stay together:
+    a mode of blurred views alone would lie nearer to a look-alike's than to its own sharp one.
+    """
+    vectors, views = unit(photos.mean(axis=1)), np.concatenate(photos)
     rng = np.random.default_rng(0)  # every replica must come to the same modes
     modes = vectors[[np.argmax(vectors @ vectors.mean(axis=0))]]
     while len(modes) < most:
@@ -39,8 +46,19 @@ def fit_modes(vectors: Floats, most: int = MAX_MODES) -> Modes:
         modes = unit(members @ vectors)
     counts = members.sum(axis=1)
     spread = counts - np.linalg.norm(members @ vectors, axis=1)
-    scatter = (spread + PRIOR_VIEWS * USUAL_SCATTER) / (counts - 1 + PRIOR_VIEWS)
-    return Modes(modes, (USUAL_SCATTER + VIEWING_SCATTER) / (scatter + VIEWING_SCATTER))
+    scatter = (spread + PRIOR_PHOTOS * USUAL_SCATTER) / (counts - 1 + PRIOR_PHOTOS)
+    _, lengths, axes = np.linalg.svd(views - views.mean(axis=0), full_matrices=False)
+    return Modes(
+        modes,
+        (USUAL_SCATTER + VIEWING_SCATTER) / (scatter + VIEWING_SCATTER),
+        (lengths[:, None] * axes)[:VARIATIONS] / len(views) ** 0.5,
+    )
+
+
+def whitening(variations: Floats) -> Floats:
+    """The matrix that plays down whatever varies between views of one product, as light does."""
+    spreads, axes = np.linalg.eigh(variations.T @ variations)
+    return np.asarray(axes / np.sqrt(spreads.clip(0) + spreads.mean() + 1e-6))
 
 
 def offsets(tightness: Floats, concentration: float) -> Floats:

@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 
 from services.recognition.embedder import Embedder, Treatment
 from services.recognition.evaluation import enrol, served_crop
-from services.recognition.gallery import Calibration, Gallery, Points
+from services.recognition.gallery import Calibration, Gallery, Match, Points
 from services.recognition.modes import fit_modes
 from services.recognition.training.data import Classes, as_detected
 from shared.arrays import Floats
@@ -105,27 +105,29 @@ def _chances(embedder: Embedder, classes: Classes, views: Views, rng: Generator)
                 rng.permutation(len(photos[index])), [_split(classes[index])]
             )
             if place < known:
-                modes[str(place)] = fit_modes(np.concatenate([photos[index][n] for n in enrolled]))
+                modes[str(place)] = fit_modes(np.stack([photos[index][n] for n in enrolled]))
             asked += [(min(place, known), one) for n in others[:5] for one in tracks[index][n]]
         asked += [(known, one_of(rng, oddments)) for _ in range(len(asked) // 8)]
         gallery = Gallery(modes, NEUTRAL)
         matches += [gallery.match(track) for _, track in asked]
         answers += [answer for answer, _ in asked]
-    cosines, fidelity = (np.array(one) for one in zip(*(m[2:4] for m in matches), strict=True))
-    return _likeliest(cosines, fidelity, np.array(answers))
+    return _likeliest(matches, np.array(answers))
 
 
-def _likeliest(cosines: Floats, fidelity: Floats, answers: Floats) -> Calibration:
-    """`cosines` is (tracks, SKUs). An answer past the last SKU means one that was not enrolled."""
-    enrolled = answers < cosines.shape[1]
+def _likeliest(matches: Sequence[Match], answers: Floats) -> Calibration:
+    """An answer past the last SKU means one that was not enrolled."""
+    likeness = np.array([match.likeness for match in matches])
+    closest = np.array([match.closeness[match.likeness.argmax()] for match in matches])
+    fidelity = np.array([match.fidelity for match in matches])
+    enrolled = answers < likeness.shape[1]
 
     def surprise(numbers: Floats) -> float:
         calibration = Calibration(*numbers)
-        which = log_softmax((calibration.kappa(fidelity[:, None]) * cosines)[enrolled], axis=1)
-        known = (calibration.known(cosines.max(axis=1), fidelity) * (1 - TWIN_SHARE)).clip(1e-4)
+        which = log_softmax((calibration.kappa(fidelity[:, None]) * likeness)[enrolled], axis=1)
+        known = (calibration.known(closest, fidelity) * (1 - TWIN_SHARE)).clip(1e-4)
         right = which[np.arange(len(which)), answers[enrolled]]
         return -float(right.sum() + np.log(np.where(enrolled, known, 1 - known)).sum())
 
-    bounds = [(5, 80), (0.3, 0.95), (10, 60), (0, 2), (0, 5)]
+    bounds = [(5, 80), (0.3, 0.95), (10, 60), (0, 2), (0, 2)]
     best = minimize(surprise, [30, 0.65, 25, 0.3, 1], method="Nelder-Mead", bounds=bounds).x
     return Calibration(*(round(float(number), 3) for number in best))
