@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import torch
+
 from benchmarks.detection_data import every_third
 from cabinet.model_options import served_detector
 from cabinet.specimens import read_specimens
@@ -16,10 +18,11 @@ from services.recognition.embedder import RESTORER
 from services.recognition.training.calibration import calibrate
 from services.recognition.training.data import Classes
 from services.recognition.training.generator import Generator
-from services.recognition.training.network import Design, Network
+from services.recognition.training.network import Design, Learner, Network
 from services.recognition.training.restoration import export_restorer, train_restorer
 from services.recognition.training.train import export_embedder, split_classes, train_embedders
 from shared.training.loop import Plan
+from simulation.flavours import SWAPS
 
 DESIGNS = {"full": Design(), "attention": Design(True, False), "baseline": Design(False, False)}
 RESTORERS = {"contour": True, "no-contour": False}
@@ -48,7 +51,9 @@ def main(data: Path, labels: Path, out: Path, steps: int) -> None:
     taught, held_out = (without(part, unseen_cartons(data)) for part in split_classes(specimens))
     hands = read_hands([labels / "cartons.json", labels / "hands.json"])
     plan = Plan(steps, 64, 2.5e-3, workers=0)
-    networks = train_embedders(list(DESIGNS.values()), taught, hands, plan, out)
+    torch.manual_seed(plan.seed)
+    learners = [Learner(design, len(taught) * len(SWAPS)) for design in DESIGNS.values()]
+    networks = train_embedders(learners, taught, hands, plan, out)
     restorers = {
         name: train_restorer(taught, hands, replace(plan, batch_size=12), out / name, contour)
         for name, contour in RESTORERS.items()

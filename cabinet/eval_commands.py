@@ -14,6 +14,7 @@ from cabinet.model_options import (
     load,
     report,
     served_detector,
+    served_embedder,
 )
 
 app = typer.Typer()
@@ -60,11 +61,10 @@ def eval_recognition(
 ) -> None:
     """Enrol the products in DATA's train part, and recognise those in its test part."""
     from cabinet.specimens import read_enrolled_and_shown
-    from services.recognition.embedder import SHIPPED_MODEL, Embedder
     from services.recognition.evaluation import evaluate_recogniser
     from shared.settings import Settings
 
-    embedder = Embedder.load(load("recognition", SHIPPED_MODEL, model))
+    embedder = served_embedder(model)
     enrolled, shown = read_enrolled_and_shown(data, split, served_detector())
     report(
         evaluate_recogniser(embedder, enrolled, shown, photos, Settings().min_confidence), as_json

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 if TYPE_CHECKING:
     from services.detection.detector import Detector
+    from services.recognition.embedder import Embedder
     from shared.runtime import Model
 
 Data = Annotated[Path, Argument(exists=True)]
@@ -42,6 +43,12 @@ def served_detector(folder: Path | None = None) -> "Detector":
     from services.detection.detector import SHIPPED_MODEL, Detector
 
     return Detector(load("detection", SHIPPED_MODEL, folder))
+
+
+def served_embedder(folder: Path | None = None) -> "Embedder":
+    from services.recognition.embedder import SHIPPED_MODEL, Embedder
+
+    return Embedder.load(load("recognition", SHIPPED_MODEL, folder))
 
 
 def card(name: str) -> dict[str, object]:

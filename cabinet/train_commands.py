@@ -19,11 +19,24 @@ from cabinet.model_options import (
     Workers,
     card,
     served_detector,
+    served_embedder,
 )
 
 app = typer.Typer()
 train = typer.Typer(help="Train a model and export it as ONNX.", no_args_is_help=True)
 app.add_typer(train, name="train")
+StartFrom = Annotated[
+    str | None, Option(help='A trained model\'s folder, or "served"; else ImageNet.')
+]
+LearningRate = Annotated[float | None, Option(show_default="0.002, or 0.0005 with --start-from")]
+
+
+def _folder(start_from: str) -> Path | None:
+    return None if start_from == "served" else Path(start_from)
+
+
+def _rate(given: float | None, start_from: str | None) -> float:
+    return given or (5e-4 if start_from else 2e-3)
 
 
 @app.command()
@@ -74,15 +87,11 @@ def train_detection(
     ] = False,
     augment: bool = True,
     distil: Annotated[bool, Option(help="Also learn DINOv2's features; wants a GPU.")] = False,
-    start_from: Annotated[
-        str | None, Option(help='A trained model\'s folder, or "served"; else ImageNet.')
-    ] = None,
+    start_from: StartFrom = None,
     steps: Steps = 6000,
     minutes: Minutes = None,
     batch_size: BatchSize = 16,
-    learning_rate: Annotated[
-        float | None, Option(show_default="0.002, or 0.0005 with --start-from")
-    ] = None,
+    learning_rate: LearningRate = None,
     workers: Workers = 1,
     seed: int = 0,
 ) -> None:
@@ -90,10 +99,8 @@ def train_detection(
     from services.detection.training.train import Recipe, train
     from shared.training.loop import Plan
 
-    folder = Path(start_from) if start_from and start_from != "served" else None
-    start = served_detector(folder) if start_from else None
-    rate = learning_rate or (5e-4 if start else 2e-3)
-    plan = Plan(steps, batch_size, rate, seed, workers, minutes)
+    start = served_detector(_folder(start_from)) if start_from else None
+    plan = Plan(steps, batch_size, _rate(learning_rate, start_from), seed, workers, minutes)
     recipe = Recipe(
         preset, wavelet or ("ll" if per_sku else "none"), per_sku, augment, distil, start
     )
@@ -106,10 +113,11 @@ def train_recognition(
     data: Sources,
     out: Out,
     hands: Hands = None,
+    start_from: StartFrom = None,
     steps: Steps = 2800,
     minutes: Minutes = None,
     batch_size: BatchSize = 64,
-    learning_rate: float = 2e-3,
+    learning_rate: LearningRate = None,
     workers: Workers = 1,
     seed: int = 0,
 ) -> None:
@@ -120,9 +128,10 @@ def train_recognition(
     from shared.training.loop import Plan
 
     detector = served_detector()
-    plan = Plan(steps, batch_size, learning_rate, seed, workers, minutes)
+    start = served_embedder(_folder(start_from)) if start_from else None
+    plan = Plan(steps, batch_size, _rate(learning_rate, start_from), seed, workers, minutes)
     specimens = [one for source in data for one in read_specimens(source, "train", detector)]
-    train(specimens, read_hands(hands or []), plan, card("recognition"), out)
+    train(specimens, read_hands(hands or []), plan, card("recognition"), out, start)
     print(f"Wrote the model to {out}")
 
 

@@ -10,16 +10,19 @@ import torch
 from helpers import command
 
 from cabinet.child import running_system
+from cabinet.model_options import served_embedder
 from services.detection import detector
 from services.detection.labels import Instance, LabelledImage, outlines, read_labelled, to_coco
 from services.detection.training import network as detection_network
 from services.detection.training.train import continued
 from services.recognition.training import network as recognition_network
-from shared.crops import WHOLE_PICTURE, crop
+from services.recognition.training import train as recognition_training
+from shared.crops import WHOLE_PICTURE, Specimen, crop
 from shared.errors import InputError
 from shared.images import decode, encode_jpeg, image_files, read_image
 from shared.runtime import MODEL_FILE, Model
 from simulation.damage import blemish
+from simulation.flavours import SWAPS
 from simulation.goods import product_photos
 from simulation.scenes import Composer, Material
 
@@ -211,6 +214,22 @@ def test_a_newly_trained_recogniser_takes_over_the_gallery(tmp_path, shop):
             == "can-3"
         )
         assert Model(out).hash[:12] in new.client.http.get("/metrics").text
+
+
+def test_training_can_go_on_from_the_served_recogniser(shop):
+    classes = [
+        [Specimen(sku, decode(one), np.array(WHOLE_PICTURE)) for one in product_photos(pack, 3)]
+        for sku, pack in shop.packs.items()
+    ]
+    served = served_embedder()
+    crops = np.stack([crop(found[0].image, WHOLE_PICTURE) for found in classes])
+
+    learner = recognition_training.continued(served, classes)
+
+    points = learner.network(torch.from_numpy(crops))[0].detach()
+    np.testing.assert_allclose(points, served.embed(crops).directions, atol=0.01)
+    nearest = (learner.directions @ points.T).amax(1).argmax(0)
+    assert nearest.tolist() == [number * len(SWAPS) for number in range(len(classes))]
 
 
 def test_a_model_that_is_not_the_one_on_its_card_is_refused(tmp_path):

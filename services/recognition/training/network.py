@@ -15,6 +15,7 @@ WIDENED = (128, 320, 640)  # the early stages keep the colour and print that tel
 SCALE_A_NAT = 3.5  # the softmax's scale is this times the log of the number of classes
 MARGIN = 0.15  # of cosine, by which the right class must win
 MODES = 3  # directions learnt for each class, for its several sides
+DIRECTION_LENGTH = 0.16  # at the start; the shorter, the faster they turn
 ANGLE_WEIGHT = 0.3
 
 
@@ -97,10 +98,12 @@ class Network(nn.Module):
 class Learner(nn.Module):
     """The network with learnt directions for each named class."""
 
-    def __init__(self, design: Design, classes: int) -> None:
+    def __init__(self, design: Design, classes: int, pretrained: bool = True) -> None:
         super().__init__()
-        self.design, self.network = design, Network(design, pretrained=True)
-        self.directions = nn.Parameter(0.01 * torch.randn(classes, MODES, DIMENSIONS))
+        self.design, self.network = design, Network(design, pretrained)
+        self.directions = nn.Parameter(
+            DIRECTION_LENGTH * functional.normalize(torch.randn(classes, MODES, DIMENSIONS), dim=2)
+        )
 
     def losses(self, crops: Tensor, classes: Tensor) -> dict[str, Tensor]:
         vectors, fidelity = self.network.features(crops)

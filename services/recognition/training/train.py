@@ -1,22 +1,26 @@
 """Trains the embedding and the restorer, and calibrates them on classes that they never saw."""
 
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from services.recognition.embedder import RESTORER
+from services.recognition.embedder import RESTORER, Embedder
 from services.recognition.evaluation import by_name
+from services.recognition.modes import unit
 from services.recognition.training.calibration import calibrate
 from services.recognition.training.data import Classes, Pairs, pairs
-from services.recognition.training.network import Design, Learner, Network
+from services.recognition.training.network import DIRECTION_LENGTH, MODES, Design, Learner, Network
 from services.recognition.training.restoration import export_restorer, train_restorer
-from shared.crops import CROP_SIZE, Specimen
+from shared.crops import CROP_SIZE, Specimen, crop
 from shared.errors import InputError
-from shared.training.export import export
+from shared.training.backbone import folded, spare_cpu
+from shared.training.export import export, read_weights
 from shared.training.loop import Group, Plan, fit, supplied
 from simulation.flavours import SWAPS
 from simulation.people import Hand
@@ -48,22 +52,42 @@ def train(
     plan: Plan,
     card: Mapping[str, object],
     out: Path,
+    start: Embedder | None = None,
 ) -> None:
+    """`start` takes the place of ImageNet's weights, and keeps its restorer."""
     taught, held_out = split_classes(specimens)
-    (network,) = train_embedders([Design()], taught, hands, plan, out)
+    torch.manual_seed(plan.seed)
+    learner = continued(start, taught) if start else Learner(Design(), len(taught) * len(SWAPS))
+    (network,) = train_embedders([learner], taught, hands, plan, out)
     export_embedder(network, card, out)
-    shorter = replace(plan, steps=plan.steps // 2 + 1, batch_size=plan.batch_size // 4 + 1)
-    generator = train_restorer(taught, hands, shorter, out / RESTORER, recogniser=network)
-    export_restorer(generator, {**card, "model": RESTORER}, out / RESTORER)
+    if not start:
+        shorter = replace(plan, steps=plan.steps // 2 + 1, batch_size=plan.batch_size // 4 + 1)
+        generator = train_restorer(taught, hands, shorter, out / RESTORER, recogniser=network)
+        export_restorer(generator, {**card, "model": RESTORER}, out / RESTORER)
+    elif not (out / RESTORER).exists():
+        shutil.copytree(start.model.folder / RESTORER, out / RESTORER)
     calibrate(out, held_out, hands)
 
 
+def continued(base: Embedder, classes: Classes) -> Learner:
+    """A trained model, with each class's directions placed where it sees that class."""
+    learner = Learner(Design(), len(classes) * len(SWAPS), pretrained=False)
+    network = learner.network
+    folded(network.eval()).requires_grad_(True)
+    network.load_state_dict(read_weights(base.model.folder), strict=False)
+    spare_cpu(network.body, ("stem",))
+    for place, (found, swap) in enumerate(product(classes, SWAPS)):
+        spread = (found[mode * len(found) // MODES] for mode in range(MODES))
+        points = base.embed([crop(one.image, one.corners)[..., swap] for one in spread]).directions
+        placed = DIRECTION_LENGTH * unit(points + points.sum(axis=0))
+        learner.directions.data[place] = torch.from_numpy(placed)
+    return learner
+
+
 def train_embedders(
-    designs: Sequence[Design], classes: Classes, hands: Sequence[Hand], plan: Plan, out: Path
+    learners: Sequence[Learner], classes: Classes, hands: Sequence[Hand], plan: Plan, out: Path
 ) -> list[Network]:
-    """One network of each design, all on the same batches."""
-    torch.manual_seed(plan.seed)
-    learners = [Learner(design, len(classes) * len(SWAPS)) for design in designs]
+    """All on the same batches."""
     together = nn.ModuleList(learners)
 
     def losses(batch: Pairs) -> dict[str, Tensor]:
