@@ -72,7 +72,7 @@ def test_every_dashboard_query_returns_data(client, query, one_take):
         return not waiting
 
     eventually(all_answered)
-    assert query('cabinet_stream_workers{stage="detection"}') == [1]
+    assert query('cabinet_stream_workers{stage="detection"}') == [2]
 
 
 @needs_prometheus
