@@ -68,14 +68,13 @@ def needs_only_a_glance(frame: Frame, thumbnail: Image, looks: Mapping[int, Look
 
 
 def _eventful(first: Look, last: Look) -> bool:
-    late = last.t_ms - first.t_ms > LONGEST_UNSEEN_MS
-    return late or first.state != last.state or _differ(first, last)
+    return last.t_ms - first.t_ms > LONGEST_UNSEEN_MS or _differ(first, last)
 
 
 def _differ(first: Look, last: Look) -> bool:
     wide = last.seq - first.seq > HAND_STRIDE
     least_score = FAINT_SCORE if first.hands or last.hands else FIRM_SCORE
-    return any(
+    return (wide and first.state != last.state) or any(
         _moved(before.products, after.products, least_score)
         or (wide and _moved(before.hands, after.hands, FAINT_SCORE))
         for before, after in ((first, last), (last, first))

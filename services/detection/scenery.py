@@ -11,6 +11,7 @@ from shared.arrays import Floats, Image, Mask
 from shared.choosing import thinned
 
 HEIGHT = 90  # pixels, at which frames are compared
+LONGEST_SIDE = 160  # a frame need not be decoded any larger for that
 BEFORE_MS, AFTER_MS = (-900, -300), (300, 900)  # from a path's ends
 SPOTS = 4
 CHANGED_LEVELS = 14  # few, since a clear bottle changes little of what is behind it

@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 from prometheus_client import Counter
 
-from services.detection import sampling
+from services.detection import sampling, scenery
 from services.detection.crossings import Passage
 from services.detection.detector import Detector, Use
 from services.detection.glimpses import follow, glimpses_of
@@ -53,6 +53,7 @@ class DetectionWorker:
             use: partial(detector.detect_all, least_score=FAINT_SCORE, use=use)
             for use in get_args(Use)
         }
+        self._sides = {use: detector.longest_side(use) for use in self._detect}
         # A CPU gains nothing from a batch, and its workers run side by side.
         self._at_once = GPU_BATCH if detector.model.device == "cuda" else 1
         if self._at_once > 1:
@@ -75,7 +76,7 @@ class DetectionWorker:
             self._bus.publish(TRACKED, nothing.failed("detection", cause))
 
     def answer(self, question: Question) -> None:
-        shown = self._pictures(question.frames, "frames")
+        shown = self._pictures(question.frames, self._sides["frames"])
         if question.what == "follow":
             self._bus.reply(question, GLIMPSES.dump_json(follow(self._detector, shown)).decode())
         else:  # with no picture, whoever asked has stopped waiting and removed it
@@ -101,9 +102,9 @@ class DetectionWorker:
                 fresh = self._look(mine, message.camera, "frames", looks)
                 progress.record_looks(message.name, {x.seq: x.model_dump_json() for x in fresh})
 
-    def _pictures(self, frames: Iterable[Frame], use: Use) -> dict[Frame, Image]:
+    def _pictures(self, frames: Iterable[Frame], side: int) -> dict[Frame, Image]:
         """Those that can be read."""
-        shown, side = {}, self._detector.longest_side(use)
+        shown = {}
         for frame in frames:
             with suppress(InputError, FileNotFoundError):
                 shown[frame] = decode(self._files.read_frame(frame), longest_side=side)
@@ -116,7 +117,7 @@ class DetectionWorker:
         FRAMES_LOOKED_AT.inc(len(frames))
         looks = {one.seq: Look(seq=one.seq, t_ms=one.t_ms, state="unreadable") for one in frames}
         for start in range(0, len(frames), self._at_once):
-            shown = self._pictures(frames[start : start + self._at_once], use)
+            shown = self._pictures(frames[start : start + self._at_once], self._sides[use])
             looks |= {x.seq: x for x in look_at(self._detect[use], shown, camera.ignore, glance)}
         return list(looks.values())
 
@@ -174,7 +175,9 @@ class DetectionWorker:
         if is_video(camera, kind):
 
             def picture(look: Look) -> Image | None:
-                return self._pictures([frames[look.seq]], "frames").get(frames[look.seq])
+                return self._pictures([frames[look.seq]], scenery.LONGEST_SIDE).get(
+                    frames[look.seq]
+                )
 
             passages, reasons = track_video(looks, camera, name, picture)
             return passages, video_faults(name, list(frames.values()), looks) + reasons
@@ -188,7 +191,8 @@ class DetectionWorker:
             message = f'camera "{name}" sent one photo; it must send one before and one after'
             return [], [Reason(code=ReasonCode.FRAMES_MISSING, message=message)]
         before, after = looks
-        first, last = self._pictures([frames[before.seq], frames[after.seq]], "frames").values()
+        ends = frames[before.seq], frames[after.seq]
+        first, last = self._pictures(ends, self._sides["frames"]).values()
         return between_photos((before, after), (first, last), camera, name)
 
 
