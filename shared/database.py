@@ -7,7 +7,7 @@ from typing import Any
 
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import Connection, create_engine, event, make_url, text
+from sqlalchemy import Connection, create_engine, event, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
@@ -68,6 +68,10 @@ def upsert(session: Session, table: type[Base]) -> sqlite.Insert | postgresql.In
     """An INSERT that can be given an ON CONFLICT clause."""
     is_sqlite = session.get_bind().dialect.name == "sqlite"
     return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
+
+
+def count_of(session: Session, name: str) -> int:
+    return session.scalar(select(CounterRow.value).filter_by(name=name)) or 0
 
 
 def count_up(session: Session, name: str) -> int:

@@ -81,7 +81,7 @@ class Progress:
         entries = self._entries(self._key("frames", camera), seqs)
         return {seq: Frame.model_validate_json(entry) for seq, entry in entries.items()}
 
-    def looks(self, camera: str, seqs: Sequence[int] | None = None) -> dict[int, bytes]:
+    def looks(self, camera: str, seqs: Sequence[int]) -> dict[int, bytes]:
         """One that is claimed and not yet recorded is empty."""
         return self._entries(self._key("looks", camera), seqs)
 
@@ -89,7 +89,7 @@ class Progress:
         if seqs is None:
             pairs = [(int(seq), entry) for seq, entry in self._redis.hgetall(key).items()]
         else:
-            pairs = list(zip(seqs, self._redis.hmget(key, seqs), strict=True))
+            pairs = list(zip(seqs, self._redis.hmget(key, seqs) if seqs else [], strict=True))
         return {seq: entry for seq, entry in sorted(pairs) if entry is not None}
 
     def claim_looks(self, camera: str, seqs: Sequence[int]) -> list[int]:

@@ -7,6 +7,7 @@ from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, LargeBinary,
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 Json = dict[str, Any]
+GALLERY_VERSION = "gallery"  # the counter that tells replicas of a change to the photos
 
 
 class Base(DeclarativeBase):

@@ -4,8 +4,10 @@ from services.behavior import actions, damage
 from services.behavior.api import routes
 from services.behavior.memories import Memories
 from services.behavior.worker import BehaviorWorker
-from shared.context import Context, Service
+from shared.context import Context, Service, every
 from shared.streams import RECOGNISED
+
+PREPARE_SECONDS = 3
 
 
 def build(context: Context) -> Service:
@@ -15,5 +17,8 @@ def build(context: Context) -> Service:
     worker = BehaviorWorker(context, action_model, damage_model, memories)
     return Service(
         routes(context, action_model, damage_model, memories),
-        context.consumers(RECOGNISED, worker.handle, worker.give_up),
+        [
+            *context.consumers(RECOGNISED, worker.handle, worker.give_up),
+            every(PREPARE_SECONDS, memories.prepare),
+        ],
     )

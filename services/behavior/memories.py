@@ -3,18 +3,21 @@
 from contextlib import suppress
 from functools import lru_cache
 
-from sqlalchemy import select
+import numpy as np
+from sqlalchemy import func, select
 
 from services.behavior.damage import DamageModel, Shown
 from shared.arrays import Floats
 from shared.context import Context
+from shared.database import count_of
 from shared.files import photo_file
 from shared.images import decode
 from shared.messages import Outline
-from shared.tables import PhotoRow
+from shared.tables import GALLERY_VERSION, PhotoRow
 
 MOST_PHOTOS = 8  # of a SKU: the latest
-KEPT_SKUS = 24  # at up to 6 MB each
+KEPT_SKUS = 64  # at up to 3 MB each
+PREPARED_AT_ONCE = 5
 PHOTO_SIDE = 480  # pixels
 
 
@@ -22,6 +25,21 @@ class Memories:
     def __init__(self, context: Context, model: DamageModel) -> None:
         self._database, self._files, self._model = context.database, context.files, model
         self._built = lru_cache(KEPT_SKUS)(self._build)
+        self._version, self._unprepared = 0, list[str]()
+
+    def prepare(self) -> None:
+        """Builds a few of the latest SKUs' memories, so that no shopper waits for that."""
+        latest = (
+            select(PhotoRow.sku).group_by(PhotoRow.sku).order_by(func.max(PhotoRow.added_at).desc())
+        )
+        with self._database.read() as session:
+            if (version := count_of(session, GALLERY_VERSION)) != self._version:
+                self._unprepared = list(session.scalars(latest.limit(KEPT_SKUS)))
+                self._version = version
+                return  # more photos may be on their way
+        for sku in self._unprepared[:PREPARED_AT_ONCE]:
+            self._unprepared.remove(sku)
+            self.of(sku)
 
     def of(self, sku: str) -> Floats | None:
         """None if it has no photos."""
@@ -29,7 +47,8 @@ class Memories:
         with self._database.read() as session:
             rows = session.scalars(query.limit(MOST_PHOTOS))
             photos = tuple((row.id, Outline.model_validate(row.outline)) for row in rows)
-        return self._built(photos)
+        memory = self._built(photos)
+        return None if memory is None else memory.astype(np.float32)
 
     def _build(self, photos: tuple[tuple[str, Outline], ...]) -> Floats | None:
         normal = []
@@ -37,4 +56,5 @@ class Memories:
             with suppress(FileNotFoundError):  # it was removed a moment ago
                 image = decode(self._files.read(photo_file(photo_id)), longest_side=PHOTO_SIDE)
                 normal.append(Shown.outlined(image, outline))
-        return self._model.remember_held(normal)
+        memory = self._model.remember_held(normal)
+        return None if memory is None else memory.astype(np.float16)

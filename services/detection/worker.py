@@ -1,5 +1,6 @@
 """Detection on the streams: looks at frames as they come, and links them when the footage ends."""
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -39,6 +40,7 @@ from shared.questions import GLIMPSES
 from shared.streams import TRACKED
 
 GPU_BATCH = 32
+WAIT_SECONDS, MOST_WAITS = 0.015, 20  # for a look that another worker has claimed; it may be dead
 FRAMES_LOOKED_AT = Counter("cabinet_frames_looked_at", "Frames that detection decoded")
 
 
@@ -91,16 +93,36 @@ class DetectionWorker:
         runs = sampling.whole_runs(message.seqs)
         frames = progress.frames(message.name, sorted({seq for run in runs for seq in run}))
         whole = [run for run in runs if all(seq in frames for seq in run)]
-        # Other workers may have the same runs. What none of them finishes is done at the end.
-        while whole:
-            entries = progress.looks(message.name, list(frames))
-            looks = _parsed(entries)
-            wanted = {seq for run in whole for seq in sampling.wanted(run, looks)}
-            if not (free := sorted(wanted - entries.keys())):
-                return
-            if mine := [frames[seq] for seq in progress.claim_looks(message.name, free)]:
-                fresh = self._look(mine, message.camera, "frames", looks)
-                progress.record_looks(message.name, {x.seq: x.model_dump_json() for x in fresh})
+        if whole:
+            self._sample(progress, message.name, message.camera, whole, frames, finish=False)
+
+    def _sample(
+        self,
+        progress: Progress,
+        name: str,
+        camera: Camera,
+        runs: Sequence[Sequence[int]],
+        frames: Mapping[int, Frame],
+        finish: bool,
+    ) -> dict[int, Look]:
+        """Looks at what the runs want and no other worker has claimed.
+
+        To `finish`, it then waits a moment for those workers, and does what they have left undone.
+        """
+        looks, waits = dict[int, Look](), 0
+        while True:
+            entries = progress.looks(name, [seq for seq in frames if seq not in looks])
+            looks |= {seq: Look.model_validate_json(one) for seq, one in entries.items() if one}
+            wanted = sorted({seq for run in runs for seq in sampling.wanted(run, looks)})
+            free = [seq for seq in wanted if seq not in entries]
+            if not (wanted if finish else free):
+                return looks
+            if mine := wanted if waits == MOST_WAITS else progress.claim_looks(name, free):
+                fresh = self._look([frames[seq] for seq in mine], camera, "frames", looks)
+                progress.record_looks(name, {look.seq: look.model_dump_json() for look in fresh})
+            elif not free:
+                waits += 1
+                time.sleep(WAIT_SECONDS)
 
     def _pictures(self, frames: Iterable[Frame], side: int) -> dict[Frame, Image]:
         """Those that can be read."""
@@ -162,11 +184,7 @@ class DetectionWorker:
             return self._look(
                 [frames[n] for n in sorted({*seqs[:1], *seqs[-1:]})], camera, "photos", {}
             )
-        looks = _parsed(progress.looks(name))
-        while wanted := sorted(sampling.wanted(seqs, looks)):
-            fresh = self._look([frames[seq] for seq in wanted], camera, "frames", looks)
-            progress.record_looks(name, {look.seq: look.model_dump_json() for look in fresh})
-            looks |= {look.seq: look for look in fresh}
+        looks = self._sample(progress, name, camera, [seqs], frames, finish=True)
         return [looks[seq] for seq in seqs if seq in looks and looks[seq].state != "glanced"]
 
     def _read(
@@ -194,7 +212,3 @@ class DetectionWorker:
         ends = frames[before.seq], frames[after.seq]
         first, last = self._pictures(ends, self._sides["frames"]).values()
         return between_photos((before, after), (first, last), camera, name)
-
-
-def _parsed(entries: Mapping[int, bytes]) -> dict[int, Look]:
-    return {seq: Look.model_validate_json(entry) for seq, entry in entries.items() if entry}

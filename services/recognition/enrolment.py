@@ -19,13 +19,13 @@ from services.recognition.modes import Modes, fit_modes
 from shared.arrays import Floats, Image
 from shared.context import Context
 from shared.crops import crop, decode_outline_mask
-from shared.database import count_up, upsert
+from shared.database import count_of, count_up, upsert
 from shared.errors import InputError, NotFoundError, TooLargeError
 from shared.files import digest, photo_file
 from shared.images import decode, encode_jpeg, shrink
 from shared.messages import Identity, Outline
 from shared.questions import locate
-from shared.tables import CounterRow, EmbeddingRow, PhotoRow
+from shared.tables import GALLERY_VERSION, EmbeddingRow, PhotoRow
 from shared.uploads import Upload
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,6 @@ SMALLEST_SIDE = 16
 LEAST_DETAIL = 2.0  # grey levels of deviation; a lens cap or an empty canvas has less
 MAX_PHOTOS_A_CALL = 200
 KEPT_DETAILS = 100  # SKUs, at up to 1.2 MB each
-VERSION = "gallery"  # the counter that tells replicas of a change
 
 
 class Enrolment:
@@ -98,7 +97,7 @@ class Enrolment:
             session.execute(upsert(session, PhotoRow).values(rows).on_conflict_do_nothing())
             for photo_id, embedded in vectors.items():
                 self._keep(session, photo_id, embedded)
-            count_up(session, VERSION)
+            count_up(session, GALLERY_VERSION)
         return list(kept)
 
     def photos(self, sku: str) -> list[PhotoRow]:
@@ -121,7 +120,7 @@ class Enrolment:
         query = query.where(PhotoRow.id == photo_id) if photo_id else query
         with self._database.write() as session:
             removed = session.scalars(query.returning(PhotoRow.id)).all()
-            count_up(session, VERSION)
+            count_up(session, GALLERY_VERSION)
         for name in removed:
             self._files.remove(photo_file(name))
 
@@ -129,7 +128,7 @@ class Enrolment:
         """As of the last change that any replica committed."""
         with self._lock:
             with self._database.read() as session:
-                version = session.scalar(select(CounterRow.value).filter_by(name=VERSION)) or 0
+                version = count_of(session, GALLERY_VERSION)
                 if version == self._version:
                     return self._gallery
                 photos = defaultdict[str, set[str]](set)
