@@ -29,6 +29,7 @@ from simulation.visits import shelf_region
 
 SEED, FRAMES, HEIGHT = 2027, 250, 720
 CABINETS = 4
+ROUNDS = 3  # of all the visits, when the rate is measured
 Film = Sequence[Picture]
 Firmware = tuple[str, Client]  # a cabinet's id, and a client with its key
 
@@ -68,12 +69,20 @@ def _costs(
     return {name: round(one, 3) for name, one in (spent | {"all": sum(spent.values())}).items()}
 
 
-def _in_real_time(cabinets: Sequence[Firmware], films: Sequence[Film], size: int) -> Json:
-    """The cabinets start together, so that their doors shut together."""
+def _in_real_time(
+    cabinets: Sequence[Firmware], films: Sequence[Film], size: int, pause: float
+) -> Json:
+    """Each cabinet waits at random for up to `pause` seconds before each visit.
+
+    With none, all of their doors shut together.
+    """
 
     def cabinet(number: int) -> list[float]:
-        turns = np.roll(np.arange(len(films)), 4 * number)[:8]
-        return [post(cabinets[number], films[n], size, real_time=True) for n in turns]
+        rng, waits = np.random.default_rng(number), []
+        for turn in np.roll(np.arange(len(films)), 4 * number)[:8]:
+            time.sleep(rng.uniform(0, pause))
+            waits.append(post(cabinets[number], films[turn], size, real_time=True))
+        return waits
 
     with ThreadPoolExecutor(CABINETS) as pool:
         waits = 1000 * np.concatenate(list(pool.map(cabinet, range(CABINETS))))
@@ -81,10 +90,10 @@ def _in_real_time(cabinets: Sequence[Firmware], films: Sequence[Film], size: int
 
 
 def _rate(cabinets: Sequence[Firmware], films: Sequence[Film], at_once: int) -> float:
-    started = time.monotonic()
+    started, visits = time.monotonic(), list(zip(cabinets, films, strict=True)) * ROUNDS
     with ThreadPoolExecutor(at_once) as pool:
-        list(pool.map(partial(post, size=FRAMES_A_REQUEST), cabinets, films))
-    return round(len(films) / (time.monotonic() - started), 2)
+        list(pool.map(lambda visit: post(*visit, FRAMES_A_REQUEST), visits))
+    return round(len(visits) / (time.monotonic() - started), 2)
 
 
 def as_one_process(shop: Shop, films: Sequence[Film]) -> Json:
@@ -96,9 +105,13 @@ def as_one_process(shop: Shop, films: Sequence[Film]) -> Json:
             "cpu_s, 25 a request": _costs(cabinets, films, FRAMES_A_REQUEST, pids)["all"],
             "cpu_s, 1 a request": _costs(cabinets, films, 1, pids)["all"],
             "cpu_s, ten visits as one": _costs(cabinets, [longer], FRAMES_A_REQUEST, pids)["all"],
-            "close_to_order_ms": _in_real_time(cabinets, films, FRAMES_A_REQUEST),
-            "visits_a_second, 4 at once": _rate(cabinets, films, 4),
-            "visits_a_second, 15 at once": _rate(cabinets, films, 15),
+            **{
+                f"close_to_order_ms, {size} a request, pauses up to {pause} s": _in_real_time(
+                    cabinets, films, size, pause
+                )
+                for size, pause in ((FRAMES_A_REQUEST, 3), (1, 3), (FRAMES_A_REQUEST, 0))
+            },
+            **{f"visits_a_second, {n} at once": _rate(cabinets, films, n) for n in (4, 15)},
             "megabytes": round(psutil.Process(pids["all"]).memory_info().rss / 1e6),
         }
 
@@ -115,15 +128,16 @@ def as_separate_processes(shop: Shop, films: Sequence[Film]) -> Json:
 
 
 def detection_rates(shop: Shop, films: Sequence[Film]) -> Json:
-    """Frames a second that one worker and two clear from a backlog."""
-    with deployed(Shape(replicas=2, settings={"CABINET_CLAIM_SECONDS": "600"})) as deployment:
+    """Frames a second that one single-threaded process and two clear from a backlog."""
+    settings = {"CABINET_CLAIM_SECONDS": "600", "CABINET_WORKERS": "1"}
+    with deployed(Shape(replicas=2, settings=settings)) as deployment:
         client, bus, rates = deployment.client(), Bus(deployment.redis()), []
         cabinets = _open(shop, client, len(films))
         workers = [program.process for program in deployment.programs["detection"]]
         for count in (1, 2):
             for worker in workers:
                 worker.suspend()
-            time.sleep(1)  # until their blocking reads have lapsed
+            time.sleep(2)  # until their blocking reads have lapsed
             visits = [client.open_visit(cabinet) for cabinet, _ in cabinets]
             for visit_id, film in zip(visits, films, strict=True):
                 client.post_frames(visit_id, CAMERA, film)
