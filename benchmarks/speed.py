@@ -90,9 +90,9 @@ def _in_real_time(
 
 
 def _rate(cabinets: Sequence[Firmware], films: Sequence[Film], at_once: int) -> float:
-    started, visits = time.monotonic(), list(zip(cabinets, films, strict=True)) * ROUNDS
+    started, firmware, visits = time.monotonic(), [*cabinets] * ROUNDS, [*films] * ROUNDS
     with ThreadPoolExecutor(at_once) as pool:
-        list(pool.map(lambda visit: post(*visit, FRAMES_A_REQUEST), visits))
+        list(pool.map(partial(post, size=FRAMES_A_REQUEST), firmware, visits))
     return round(len(visits) / (time.monotonic() - started), 2)
 
 

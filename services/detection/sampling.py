@@ -23,7 +23,7 @@ HAND_STRIDE = 2  # a product may show well in only half of its frames, but its h
 LONGEST_UNSEEN_MS = 200  # above four frames at 25 fps; slower cameras are looked at more often
 STILL_OVERLAP = 0.6  # a frame between two this alike adds nothing to a path
 STRAYED_LEVELS = 8
-LEAST_STRAYED = 8  # cells of a thumbnail; a hand in passing changes 20 or more
+LEAST_STRAYED = 6  # cells of a thumbnail, thin lines aside; a hand in passing changes 12 or more
 
 
 def wanted(seqs: Sequence[int], looks: Mapping[int, Look]) -> set[int]:
@@ -64,7 +64,8 @@ def needs_only_a_glance(frame: Frame, thumbnail: Image, looks: Mapping[int, Look
         return False
     ends = np.frombuffer(first.thumbnail + last.thumbnail, np.uint8).reshape(2, *thumbnail.shape)
     strayed = cv2.absdiff(thumbnail, thumbnail.clip(ends.min(axis=0), ends.max(axis=0)))
-    return bool(np.count_nonzero((strayed > STRAYED_LEVELS).any(axis=2)) < LEAST_STRAYED)
+    cells = (strayed > STRAYED_LEVELS).any(axis=2).astype(np.uint8)
+    return bool(cv2.morphologyEx(cells, cv2.MORPH_OPEN, np.ones((2, 2))).sum() < LEAST_STRAYED)
 
 
 def _eventful(first: Look, last: Look) -> bool:
