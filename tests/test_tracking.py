@@ -63,6 +63,16 @@ CASES = {
     "out and back": ([mover(10, [*OUT, *IN])], IN_VIEW, ["take", "return"]),
     "both hands": ([mover(10, OUT, 0.2), mover(11, OUT, 0.8)], IN_VIEW, ["take", "take"]),
     "two in one hand": ([mover(10, OUT, 0.43), mover(10, OUT, 0.57)], IN_VIEW, ["take", "take"]),
+    "out, and back only faintly": (
+        [mover(10, [*OUT, *[0.1] * 30]), mover(52, IN, score=0.45)],
+        IN_VIEW,
+        ["take", "unseen_item"],
+    ),
+    "out, and faintly back to a shelf out of view": (
+        [mover(10, [*OUT, *[0.1] * 30]), mover(52, np.linspace(0.1, 1.05, 12), score=0.45)],
+        Camera(shelf=[(-1, 0.8), (2, 0.8), (2, 2), (-1, 2)]),
+        ["take", "unseen_item"],
+    ),
     "one after another": ([mover(10, OUT), mover(45, OUT)], OUT_OF_VIEW, ["take", "take"]),
     "hidden at the edge": ([mover(10, OUT, unseen=range(14, 19))], IN_VIEW, ["take"]),
     "lost while heading out": ([STANDING, mover(20, np.linspace(0.8, 0.55, 5))], IN_VIEW, ["take"]),

@@ -67,7 +67,8 @@ def _unseen_returns(
     ]
     reaches = [crossing.t_ms for _, crossing in hands if crossing.type == "return"]
     # The hand may be missed too, so a product lost on its way to the shelf is a reach by itself.
-    reaches += [path[-1].t_ms + 1 for path in out if _inwards(path, shelf) > HEADING_SIZES]
+    heading_in = (x for x in out if _inwards(x, shelf) > HEADING_SIZES or _is_at_shelf(x, shelf))
+    reaches += [path[-1].t_ms + 1 for path in heading_in]
     for now in sorted(reaches):
         lately = [path for path in out if 0 < now - path[-1].t_ms < FORGOTTEN_MS]
         if (
@@ -93,4 +94,11 @@ def _inwards(path: Path, shelf: Region) -> float:
 
 def _was_leaving(path: Path, shelf: Region) -> bool:
     x1, y1, x2, y2 = path[-1].thing.box
-    return min(x1, y1, 1 - x2, 1 - y2) < EDGE or _inwards(path, shelf) < -HEADING_SIZES
+    going = min(x1, y1, 1 - x2, 1 - y2) < EDGE or _inwards(path, shelf) < -HEADING_SIZES
+    return going and not _is_at_shelf(path, shelf)
+
+
+def _is_at_shelf(path: Path, shelf: Region) -> bool:
+    """Whether it ends back at the edge, too faintly to have been counted as a return."""
+    depths = [shelf.depth(spot.centre) / spot.size for spot in path]
+    return depths[-1] > max(-HEADING_SIZES, min(depths) + 2 * HEADING_SIZES)
