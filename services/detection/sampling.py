@@ -64,7 +64,7 @@ def needs_only_a_glance(frame: Frame, thumbnail: Image, looks: Mapping[int, Look
         return False
     ends = np.frombuffer(first.thumbnail + last.thumbnail, np.uint8).reshape(2, *thumbnail.shape)
     strayed = cv2.absdiff(thumbnail, thumbnail.clip(ends.min(axis=0), ends.max(axis=0)))
-    cells = (strayed > STRAYED_LEVELS).any(axis=2).astype(np.uint8)
+    cells = np.asarray((strayed > STRAYED_LEVELS).any(axis=2), np.uint8)
     return bool(cv2.morphologyEx(cells, cv2.MORPH_OPEN, np.ones((2, 2))).sum() < LEAST_STRAYED)
 
 
