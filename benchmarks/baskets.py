@@ -6,12 +6,12 @@ from pathlib import Path
 
 import typer
 
-from cabinet.scoring import score
-from cabinet.simulated import Upload
-from cabinet.trial import Footage, play_all, read_footage, read_visits, stocked_system
-from shared.evidence import Truth
-from shared.images import decode, encode_jpeg, shrink
-from shared.video import Picture
+from cabinet.datasets.simulated import Upload
+from cabinet.evaluation.scoring import score
+from cabinet.evaluation.trial import Footage, play_all, read_footage, read_visits, stocked_system
+from cabinet.shared.storage.evidence import Truth
+from cabinet.shared.vision.images import decode, encode_jpeg, shrink
+from cabinet.shared.vision.video import Picture
 
 UPLOADS = (Upload(360, 60), Upload(360, 60, 2))
 REPORTED = ("exact_baskets", "settled_alone", "wrong_among_settled", "bytes_a_visit")

@@ -11,11 +11,11 @@ import onnx
 
 from benchmarks.deployment import Deployment
 from benchmarks.processes import Program, wait_until
-from cabinet.serving import SERVICES
-from services.recognition.embedder import SHIPPED_MODEL
-from shared.messages import Findings
-from shared.runtime import CARD_FILE, MODEL_FILE, file_hash
-from shared.streams import BODY, FOOTAGE, INSPECTED, connect
+from cabinet.local.serving import SERVICES
+from cabinet.services.recognition.embedder import SHIPPED_MODEL
+from cabinet.shared.domain.findings import Findings
+from cabinet.shared.messaging.streams import BODY, FOOTAGE, INSPECTED, connect
+from cabinet.shared.vision.runtime import CARD_FILE, MODEL_FILE, file_hash
 
 CLAIM_SECONDS = 3
 UNSYNCED_SECONDS = 3  # of file writes that a power cut is taken to lose

@@ -11,20 +11,20 @@ import numpy as np
 import typer
 
 from benchmarks.peers import PEER
-from cabinet.child import running_system
-from cabinet.model_options import served_detector
-from cabinet.normals import read_normals
-from services.behavior.damage import SHIPPED_MODEL, TERMS, DamageModel, Shown, fused
-from services.behavior.evaluation import GOOD, auroc, damage_figures, read_defects
-from services.behavior.memories import MOST_PHOTOS
-from services.behavior.training.damage import fit_fusion, split, validation
-from services.detection.outlines import main_product
-from shared.arrays import Floats
-from shared.choosing import thinned
-from shared.images import image_files, read_image
-from shared.progress import progress
-from shared.runtime import Model
-from simulation.damage import HARMS, painted
+from cabinet.cli.model_options import served_detector
+from cabinet.datasets.normals import read_normals
+from cabinet.local.child import running_system
+from cabinet.services.behavior.damage import SHIPPED_MODEL, TERMS, DamageModel, MaskedCrop, fused
+from cabinet.services.behavior.evaluation import GOOD, auroc, damage_figures, read_defects
+from cabinet.services.behavior.memories import MOST_PHOTOS
+from cabinet.services.behavior.training.damage import fit_fusion, split, validation
+from cabinet.services.detection.inference.outlines import main_product
+from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.vision.arrays import Floats
+from cabinet.shared.vision.images import image_files, read_image
+from cabinet.shared.vision.runtime import Model
+from cabinet.shared.vision.subsampling import subsample
+from cabinet.simulation.damage import HARMS, painted
 
 app = typer.Typer()
 # Each has its terms, and whether the confidence branch guides the decoder.
@@ -74,7 +74,7 @@ def enrolled(data: Path) -> None:
     normal, tests = image_files(data / "train" / GOOD), image_files(data / "test")
     with TemporaryDirectory() as folder, running_system(Path(folder)) as system:
         client = system.client
-        client.enrol("x", [(one.name, one.read_bytes()) for one in thinned(normal, 5)])
+        client.enrol("x", [(one.name, one.read_bytes()) for one in subsample(normal, 5)])
         answers = [client.call("POST", "damage", "x", content=one.read_bytes()) for one in tests]
     scores, flags = (np.array([one[key] for one in answers]) for key in ("score", "damaged"))
     bad = np.array([one.parent.name != GOOD for one in tests])
@@ -96,18 +96,20 @@ def cartons(data: Path, part: str = "test") -> None:
     served, detector = DamageModel(Model(SHIPPED_MODEL)), served_detector()
     rng, scores = np.random.default_rng(0), []
 
-    def shown(path: Path) -> Shown:
+    def shown(path: Path) -> MaskedCrop:
         image = read_image(path)
-        return Shown.outlined(image, main_product(detector, image))
+        return MaskedCrop.outlined(image, main_product(detector, image))
 
     for folder in progress(sorted((data / part).glob("*/")), "Judging"):
         photos = image_files(data / "train" / folder.name)
-        chosen = thinned(photos, MOST_PHOTOS)
+        chosen = subsample(photos, MOST_PHOTOS)
         memory = served.remember_held(list(map(shown, chosen)))
         assert memory is not None
         for one in map(shown, image_files(folder)):
             paint, where = HARMS[str(rng.choice(list(HARMS)))](rng, one.image, one.region)
-            both = (Shown(painted(one.image, x, where), one.region) for x in (one.image, paint))
+            both = (
+                MaskedCrop(painted(one.image, x, where), one.region) for x in (one.image, paint)
+            )
             scores += [served.judge(picture, memory).score for picture in both]
     values = np.array(scores)
     print(json.dumps(_figures(values, values > served.threshold, np.arange(len(values)) % 2 > 0)))

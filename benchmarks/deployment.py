@@ -19,8 +19,8 @@ import yaml
 
 from benchmarks.processes import HOST, Program, free_port, wait_until
 from cabinet.client import Client
-from cabinet.serving import SERVICES
-from shared.streams import connect
+from cabinet.local.serving import SERVICES
+from cabinet.shared.messaging.streams import connect
 
 ROOT = Path(__file__).parents[1]
 VARIABLE = re.compile(r"\$\{(\w+)(?::\?[^}]*|:-([^}]*))?\}")

@@ -9,7 +9,12 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from services.detection.labels import PRODUCT, LabelledImage, read_labelled, to_coco
+from cabinet.services.detection.datasets.labels import (
+    PRODUCT,
+    LabelledImage,
+    read_labelled,
+    to_coco,
+)
 
 BLOCK, BLOCKS = 8, 7  # one run of eight frames in seven is kept for validation
 

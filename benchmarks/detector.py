@@ -14,18 +14,18 @@ import typer
 from numpy.random import Generator
 
 from benchmarks.detection_data import kinds, unseen_kinds
-from cabinet.model_options import served_detector
-from cabinet.simulated import Shop
-from services.detection.detector import LABELS, Detector
-from services.detection.evaluation import evaluate_detector
-from services.detection.geometry import overlap
-from services.detection.labels import HAND, PRODUCT, LabelledImage, read_labelled
-from services.detection.training.network import Design, Network
-from services.detection.training.train import export_detector
-from shared.arrays import Image
-from shared.images import decode, encode_jpeg, read_image, smear
-from shared.runtime import Model
-from simulation.sprites import centre, pose
+from cabinet.cli.model_options import served_detector
+from cabinet.datasets.simulated import Shop
+from cabinet.services.detection.datasets.evaluation import evaluate_detector
+from cabinet.services.detection.datasets.labels import HAND, PRODUCT, LabelledImage, read_labelled
+from cabinet.services.detection.inference.detector import LABELS, Detector
+from cabinet.services.detection.inference.geometry import overlap
+from cabinet.services.detection.training.network import Design, Network
+from cabinet.services.detection.training.train import export_detector
+from cabinet.shared.vision.arrays import Image
+from cabinet.shared.vision.images import decode, encode_jpeg, read_image, smear
+from cabinet.shared.vision.runtime import Model
+from cabinet.simulation.sprites import centre, pose
 
 app = typer.Typer()
 ROUNDS = 3

@@ -17,7 +17,7 @@ from benchmarks.processes import wait_until
 from benchmarks.receiver import Receiver, receiving
 from benchmarks.traffic import Clip, basket, open_shop, post_clip
 from cabinet.client import Client, Json
-from shared.streams import DEAD_LETTERS
+from cabinet.shared.messaging.streams import DEAD_LETTERS
 
 CABINETS = 4
 FAULT_CODES = {"frames_missing", "stage_silent", "stage_failed", "not_closed"}

@@ -15,15 +15,15 @@ import cv2
 import numpy as np
 import onnxruntime
 
-from services.detection import detector
-from services.detection.geometry import overlap
-from services.recognition import embedder
-from shared.arrays import Image
-from shared.batching import Batcher
-from shared.crops import CROP_SIZE
-from shared.runtime import PROVIDERS, Model
-from shared.settings import Settings
-from simulation.scenes import Composer, Material
+from cabinet.services.detection.inference import detector
+from cabinet.services.detection.inference.geometry import overlap
+from cabinet.services.recognition import embedder
+from cabinet.shared.settings import Settings
+from cabinet.shared.vision.arrays import Image
+from cabinet.shared.vision.batching import Batcher
+from cabinet.shared.vision.crops import CROP_SIZE
+from cabinet.shared.vision.runtime import PROVIDERS, Model
+from cabinet.simulation.scenes import Composer, Material
 
 FRAMES, THREADS = 256, 8
 SURE, FAINT = 0.8, 0.3

@@ -13,13 +13,13 @@ import cv2
 import numpy as np
 
 from benchmarks.processes import cpu_seconds
-from cabinet.child import running_system
 from cabinet.client import Client, Json
-from cabinet.simulated import CAMERA, Shop, Upload, write_visits
-from shared.clips import write_video
-from shared.images import decode, encode_jpeg
-from shared.video import Picture
-from simulation.goods import product_photos
+from cabinet.datasets.simulated import CAMERA, Shop, Upload, write_visits
+from cabinet.local.child import running_system
+from cabinet.shared.vision.clips import write_video
+from cabinet.shared.vision.images import decode, encode_jpeg
+from cabinet.shared.vision.video import Picture
+from cabinet.simulation.goods import product_photos
 
 PHOTO_SIZES = ((1265, 949), (4000, 3000))  # 1.2 and 12 megapixels
 

@@ -12,31 +12,31 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.peers import byte_tracks
-from cabinet.model_options import served_detector
-from cabinet.trial import PRODUCTS, play_all, read_footage, read_visits, stocked_system
-from services.detection.crossings import Passage
-from services.detection.detector import Detector
-from services.detection.geometry import Region
-from services.detection.linking import Spot
-from services.detection.looks import FAINT_SCORE, Look, look_at
-from services.detection.outlines import main_product
-from services.detection.views import as_track
-from services.recognition.embedder import SHIPPED_MODEL, Embedder
-from services.recognition.evaluation import enrol, served_crop
-from services.recognition.gallery import Gallery
-from shared.arrays import Image
-from shared.crops import Specimen
-from shared.evidence import Truth
-from shared.files import pack_frames
-from shared.images import decode, image_files, read_image
-from shared.messages import Outline
-from shared.progress import progress
-from shared.runtime import Model
-from shared.video import Picture
+from cabinet.cli.model_options import served_detector
+from cabinet.evaluation.trial import PRODUCTS, play_all, read_footage, read_visits, stocked_system
+from cabinet.services.detection.crossings import Passage
+from cabinet.services.detection.inference.detector import Detector
+from cabinet.services.detection.inference.geometry import Region
+from cabinet.services.detection.inference.outlines import main_product
+from cabinet.services.detection.linking import Spot
+from cabinet.services.detection.looks import FAINT_SCORE, Look, look_at
+from cabinet.services.detection.views import as_track
+from cabinet.services.recognition.embedder import SHIPPED_MODEL, Embedder
+from cabinet.services.recognition.evaluation import enrol, served_crop
+from cabinet.services.recognition.gallery import Gallery
+from cabinet.shared.domain.findings import Outline
+from cabinet.shared.storage.evidence import Truth
+from cabinet.shared.storage.files import pack_frames
+from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.vision.arrays import Image
+from cabinet.shared.vision.crops import LabelledCrop
+from cabinet.shared.vision.images import decode, image_files, read_image
+from cabinet.shared.vision.runtime import Model
+from cabinet.shared.vision.video import Picture
 
 
-def _specimen(image: Image, outline: Outline) -> Specimen:
-    return Specimen("", image, np.array(outline.corners), hands=outline.hand_mask)
+def _specimen(image: Image, outline: Outline) -> LabelledCrop:
+    return LabelledCrop("", image, np.array(outline.corners), hands=outline.hand_mask)
 
 
 def _first_camera(folder: Path, truth: Truth) -> Sequence[Picture]:

@@ -11,11 +11,11 @@ import psutil
 import typer
 from sqlalchemy import insert, select
 
-from cabinet.child import running_system
 from cabinet.client import Client
-from shared.database import Database
-from shared.tables import Basis, LineRow, VisitRow
-from simulation.visits import shelf_region
+from cabinet.local.child import running_system
+from cabinet.shared.storage.database import Database
+from cabinet.shared.storage.tables import Basis, LineRow, VisitRow
+from cabinet.simulation.visits import shelf_region
 
 CABINETS, SKUS, BATCH = 200, 300, 10_000
 REVIEW_SHARE = 0.02

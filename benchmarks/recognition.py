@@ -17,22 +17,28 @@ import numpy as np
 from sklearn.neural_network import MLPRegressor
 
 from benchmarks.recognition_models import DESIGNS, RESTORERS, unseen_cartons
-from cabinet.model_options import served_detector
-from cabinet.specimens import read_enrolled_and_shown
-from services.detection.training.material import read_hands
-from services.recognition.embedder import SHIPPED_MODEL, Embedder, Treatment, hand_cover, masked
-from services.recognition.evaluation import by_name, enrol, second_looks, served_crop
-from services.recognition.gallery import Gallery, Points
-from services.recognition.modes import MAX_MODES, Modes, unit
-from services.recognition.training.calibration import NEUTRAL
-from services.recognition.training.data import as_detected
-from shared.arrays import Floats, Image, Mask
-from shared.crops import Specimen, crop
-from shared.images import encode_jpeg
-from shared.runtime import Model
-from simulation.people import Hand
-from simulation.sprites import one_of
-from simulation.views import gripped
+from cabinet.cli.model_options import served_detector
+from cabinet.datasets.specimens import read_enrolled_and_shown
+from cabinet.services.detection.training.material import read_hands
+from cabinet.services.recognition.embedder import (
+    SHIPPED_MODEL,
+    Embedder,
+    Treatment,
+    hand_cover,
+    masked,
+)
+from cabinet.services.recognition.evaluation import by_name, enrol, second_looks, served_crop
+from cabinet.services.recognition.gallery import Gallery, Points
+from cabinet.services.recognition.modes import MAX_MODES, Modes, unit
+from cabinet.services.recognition.training.calibration import NEUTRAL
+from cabinet.services.recognition.training.data import as_detected
+from cabinet.shared.vision.arrays import Floats, Image, Mask
+from cabinet.shared.vision.crops import LabelledCrop, crop
+from cabinet.shared.vision.images import encode_jpeg
+from cabinet.shared.vision.runtime import Model
+from cabinet.simulation.people import Hand
+from cabinet.simulation.sprites import one_of
+from cabinet.simulation.views import gripped
 
 POOLED = 5
 SPREAD = 16  # gives a unit vector's 256 numbers a deviation of 1
@@ -45,7 +51,7 @@ class Covered(NamedTuple):
     hand: Mask  # as coarse and as far off as the detector's
 
 
-def covered(shown: Sequence[Specimen], hands: Sequence[Hand], share: float) -> list[Covered]:
+def covered(shown: Sequence[LabelledCrop], hands: Sequence[Hand], share: float) -> list[Covered]:
     rng, rows = np.random.default_rng(0), []
     for one in shown:
         whole = crop(one.image, one.corners)
@@ -96,7 +102,7 @@ def restored_features(
 
 
 def ablation(
-    models: Path, photos: Mapping[str, Sequence[Specimen]], rows: Sequence[Covered]
+    models: Path, photos: Mapping[str, Sequence[LabelledCrop]], rows: Sequence[Covered]
 ) -> dict[str, list[float]]:
     """Without vMF, a network has a plain softmax and a SKU is one mean."""
     figures = {}
@@ -109,17 +115,20 @@ def ablation(
 
 
 def new_products(
-    embedder: Embedder, enrolled: Sequence[Specimen], shown: Sequence[Specimen], new: list[str]
+    embedder: Embedder,
+    enrolled: Sequence[LabelledCrop],
+    shown: Sequence[LabelledCrop],
+    new: list[str],
 ) -> dict[str, float]:
     photos = by_name(enrolled, 5)
-    modes, second_look = enrol(embedder, photos), second_looks(photos)
+    modes, rerank = enrol(embedder, photos), second_looks(photos)
     everything = Gallery(modes, embedder.calibration)
     rest = Gallery({sku: modes[sku] for sku in modes if sku not in new}, embedder.calibration)
     rows = []
     for one in shown:
-        view, again = embedder.embed([served_crop(embedder, one)]), partial(second_look, one)
-        first, final = (everything.identify(view, second_look=x)[0] for x in (None, again))
-        left_out = rest.identify(view, second_look=again)[0]
+        view, again = embedder.embed([served_crop(embedder, one)]), partial(rerank, one)
+        first, final = (everything.identify(view, rerank=x)[0] for x in (None, again))
+        left_out = rest.identify(view, rerank=again)[0]
         rights = (answer.candidates[0].sku == one.name for answer in (first, final))
         rows.append((*rights, left_out.enrolled_chance, left_out.confidence))
     first_right, right, known, sure = np.array(rows, float).T

@@ -11,18 +11,22 @@ from pathlib import Path
 import torch
 
 from benchmarks.detection_data import every_third
-from cabinet.model_options import served_detector
-from cabinet.specimens import read_specimens
-from services.detection.training.material import read_hands
-from services.recognition.embedder import RESTORER
-from services.recognition.training.calibration import calibrate
-from services.recognition.training.data import Classes
-from services.recognition.training.generator import Generator
-from services.recognition.training.network import Design, Learner, Network
-from services.recognition.training.restoration import export_restorer, train_restorer
-from services.recognition.training.train import export_embedder, split_classes, train_embedders
-from shared.training.loop import Plan
-from simulation.flavours import SWAPS
+from cabinet.cli.model_options import served_detector
+from cabinet.datasets.specimens import read_specimens
+from cabinet.services.detection.training.material import read_hands
+from cabinet.services.recognition.embedder import RESTORER
+from cabinet.services.recognition.training.calibration import calibrate
+from cabinet.services.recognition.training.data import Classes
+from cabinet.services.recognition.training.generator import Generator
+from cabinet.services.recognition.training.network import Design, Learner, Network
+from cabinet.services.recognition.training.restoration import export_restorer, train_restorer
+from cabinet.services.recognition.training.train import (
+    export_embedder,
+    split_classes,
+    train_embedders,
+)
+from cabinet.shared.training.loop import Plan
+from cabinet.simulation.flavours import SWAPS
 
 DESIGNS = {"full": Design(), "attention": Design(True, False), "baseline": Design(False, False)}
 RESTORERS = {"contour": True, "no-contour": False}

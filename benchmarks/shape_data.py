@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 import typer
 
-from services.detection.labels import read_labelled
-from shared.arrays import Mask
-from shared.images import encode_png
-from simulation import meshes
-from simulation.packs import FORMS, Pack
-from simulation.parts import CHANGES, GROUPS, draw_part
-from simulation.sprites import SOLID_ALPHA
+from cabinet.services.detection.datasets.labels import read_labelled
+from cabinet.shared.vision.arrays import Mask
+from cabinet.shared.vision.images import encode_png
+from cabinet.simulation import meshes
+from cabinet.simulation.packs import FORMS, Pack
+from cabinet.simulation.parts import CHANGES, GROUPS, draw_part
+from cabinet.simulation.sprites import SOLID_ALPHA
 
 app = typer.Typer()
 

@@ -15,26 +15,27 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from services.checkout.movements import weighed
-from services.detection import detector as detection
-from services.detection.outlines import main_product
-from services.inspection import inspector
-from services.inspection.classifier import ShapeSet
-from services.inspection.evaluation import read_shapes
-from services.inspection.signals import centred
-from services.inspection.silhouettes import from_picture
-from services.inspection.training.train import train
-from services.recognition import embedder as recognition
-from services.recognition.gallery import Gallery
-from services.recognition.modes import fit_modes
-from shared.arrays import Floats, Image, Mask
-from shared.crops import crop
-from shared.images import read_image, sorted_pictures
-from shared.messages import Frame, Inspection, Track, View
-from shared.runtime import Model
-from simulation import camera, meshes
-from simulation.packs import Pack, random_pack
-from simulation.sprites import Canvas, centre, pose
+from cabinet.services.checkout.billing.movements import weighed
+from cabinet.services.detection.inference import detector as detection
+from cabinet.services.detection.inference.outlines import main_product
+from cabinet.services.inspection import inspector
+from cabinet.services.inspection.classifier import ShapeSet
+from cabinet.services.inspection.evaluation import read_shapes
+from cabinet.services.inspection.signals import centred
+from cabinet.services.inspection.silhouettes import from_picture
+from cabinet.services.inspection.training.train import train
+from cabinet.services.recognition import embedder as recognition
+from cabinet.services.recognition.gallery import Gallery
+from cabinet.services.recognition.modes import fit_modes
+from cabinet.shared.domain.findings import Frame, Inspection, Track, View
+from cabinet.shared.training.splits import sorted_pictures
+from cabinet.shared.vision.arrays import Floats, Image, Mask
+from cabinet.shared.vision.crops import crop
+from cabinet.shared.vision.images import read_image
+from cabinet.shared.vision.runtime import Model
+from cabinet.simulation import camera, meshes
+from cabinet.simulation.packs import Pack, random_pack
+from cabinet.simulation.sprites import Canvas, centre, pose
 
 app = typer.Typer()
 

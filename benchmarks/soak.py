@@ -12,7 +12,7 @@ from benchmarks.deployment import Deployment, Shape, deployed
 from benchmarks.processes import wait_until
 from benchmarks.traffic import Clip, basket, open_shop, post_clip
 from cabinet.client import Json, RefusedError
-from cabinet.serving import SERVICES
+from cabinet.local.serving import SERVICES
 
 app = typer.Typer()
 Visit = Callable[[int], str]

@@ -17,15 +17,15 @@ from benchmarks.detector import frame_costs
 from benchmarks.interfaces import interfaces
 from benchmarks.peers import peer_seconds
 from benchmarks.processes import cpu_seconds, wait_until
-from cabinet.child import running_system
 from cabinet.client import FRAMES_A_REQUEST, Client, Json
-from cabinet.simulated import CAMERA, Shop, write_frames
-from shared.backlog import backlog
-from shared.images import decode
-from shared.streams import FOOTAGE, Bus
-from shared.video import Picture
-from simulation.scripts import ORDINARY
-from simulation.visits import shelf_region
+from cabinet.datasets.simulated import CAMERA, Shop, write_frames
+from cabinet.local.child import running_system
+from cabinet.shared.messaging.backlog import backlog
+from cabinet.shared.messaging.streams import FOOTAGE, Bus
+from cabinet.shared.vision.images import decode
+from cabinet.shared.vision.video import Picture
+from cabinet.simulation.scripts import ORDINARY
+from cabinet.simulation.visits import shelf_region
 
 SEED, FRAMES, HEIGHT = 2027, 250, 720
 CABINETS = 4

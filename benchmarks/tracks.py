@@ -17,13 +17,13 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import RepeatedStratifiedKFold
 from torch import Tensor
 
-from services.behavior.actions import NODES, STEPS
-from services.behavior.training.actions import AXES
-from services.behavior.training.hoi import Network
-from shared.arrays import Floats
-from shared.runtime import Model
-from shared.training.export import export
-from shared.training.loop import Group, Plan, fit, supplied
+from cabinet.services.behavior.actions import NODES, STEPS
+from cabinet.services.behavior.training.actions import AXES
+from cabinet.services.behavior.training.hoi import Network
+from cabinet.shared.training.export import export
+from cabinet.shared.training.loop import Group, Plan, fit, supplied
+from cabinet.shared.vision.arrays import Floats
+from cabinet.shared.vision.runtime import Model
 
 FOLDS, REPEATS = 4, 3
 NODE_OF = {"0000": 0, "hand": 1, "0001": 2}  # a second object stands where the other hand would

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cabinet.client import Client, Json
-from cabinet.simulated import CAMERA, Shop
-from shared.video import Picture
-from simulation.visits import FRAME_MS, shelf_region
+from cabinet.datasets.simulated import CAMERA, Shop
+from cabinet.shared.vision.video import Picture
+from cabinet.simulation.visits import FRAME_MS, shelf_region
 
 CLIP_FRAMES = 25
 

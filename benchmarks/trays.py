@@ -13,13 +13,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.visit_data import cropped_products
-from cabinet.child import running_system
 from cabinet.client import Client
-from services.detection.labels import LabelledImage, read_labelled
-from shared.choosing import thinned
-from shared.contract import Kind, Order
-from shared.crops import WHOLE_PICTURE
-from shared.video import Picture
+from cabinet.local.child import running_system
+from cabinet.services.detection.datasets.labels import LabelledImage, read_labelled
+from cabinet.shared.domain.contract import Kind, Order
+from cabinet.shared.vision.crops import WHOLE_PICTURE
+from cabinet.shared.vision.subsampling import subsample
+from cabinet.shared.vision.video import Picture
 
 PHOTOS, PAIRS = 5, 100
 
@@ -28,7 +28,7 @@ def _stock(client: Client, source: Path) -> None:
     photos = cropped_products(source)
     for sku, found in photos.items():
         client.put_product(sku, sku, "1", "EUR")
-        client.enrol(sku, [("a.jpg", one) for one in thinned(found, PHOTOS)])
+        client.enrol(sku, [("a.jpg", one) for one in subsample(found, PHOTOS)])
     client.put_cabinet("c", photos, {"top": {"shelf": WHOLE_PICTURE, "mode": "snapshot"}})
 
 

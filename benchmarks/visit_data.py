@@ -12,12 +12,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from services.detection.labels import PRODUCT, Instance, read_labelled
-from services.detection.training.material import load_material, read_hands, whole_products
-from shared.arrays import Image
-from shared.crops import crop, enclosing_corners, natural_size
-from shared.images import encode_jpeg, encode_png, image_files, read_image
-from simulation.sprites import Sprite, trimmed
+from cabinet.services.detection.datasets.labels import PRODUCT, Instance, read_labelled
+from cabinet.services.detection.training.material import load_material, read_hands, whole_products
+from cabinet.shared.vision.arrays import Image
+from cabinet.shared.vision.crops import crop, enclosing_corners, natural_size
+from cabinet.shared.vision.images import encode_jpeg, encode_png, image_files, read_image
+from cabinet.simulation.sprites import Sprite, trimmed
 
 PHOTOS = 8  # enrolled for each product
 LEAST_CUTOUTS = 3

@@ -1,3 +1,3 @@
-from cabinet.main import run
+from cabinet.cli.main import run
 
 run()

@@ -10,10 +10,10 @@ from urllib.parse import quote
 
 import httpx
 
-from shared.errors import InputError
+from cabinet.shared.errors import InputError
 
 if TYPE_CHECKING:
-    from shared.video import Picture
+    from cabinet.shared.vision.video import Picture
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 FRAMES_A_REQUEST = 25

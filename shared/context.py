@@ -8,14 +8,14 @@ from threading import Event, Semaphore
 
 from fastapi import APIRouter
 
-from shared.consumer import Consumer
-from shared.database import Database
-from shared.files import Files
-from shared.metrics import MODELS
-from shared.outages import OUTAGES, describe
-from shared.runtime import Model
-from shared.settings import Settings
-from shared.streams import Bus, M, Stream, connect
+from cabinet.shared.messaging.consumer import Consumer
+from cabinet.shared.messaging.streams import Bus, M, Stream, connect
+from cabinet.shared.settings import Settings
+from cabinet.shared.storage.database import Database
+from cabinet.shared.storage.files import Files
+from cabinet.shared.storage.outages import OUTAGES, describe
+from cabinet.shared.telemetry.metrics import MODELS
+from cabinet.shared.vision.runtime import Model
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import DirectoryPath, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from shared.errors import InputError
+from cabinet.shared.errors import InputError
 
 
 class Settings(BaseSettings):

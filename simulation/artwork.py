@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from shared.arrays import Floats, Image
+from cabinet.shared.vision.arrays import Floats, Image
 
 CONSONANTS, VOWELS = "bcdfghklmnprstvz", "aeiou"
 FONTS = (cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_TRIPLEX, cv2.FONT_HERSHEY_SCRIPT_COMPLEX)

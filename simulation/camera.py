@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from shared.arrays import Floats, Image
-from shared.images import encode_jpeg, smear
-from simulation.artwork import colour
-from simulation.sprites import Canvas, Sprite, centre, noise, pose
+from cabinet.shared.vision.arrays import Floats, Image
+from cabinet.shared.vision.images import encode_jpeg, smear
+from cabinet.simulation.artwork import colour
+from cabinet.simulation.sprites import Canvas, Sprite, centre, noise, pose
 
 
 def backdrop(rng: Generator, width: int, height: int) -> Image:

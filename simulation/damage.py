@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from shared.arrays import Floats, Image, Mask
-from simulation.artwork import colour
-from simulation.sprites import noise
+from cabinet.shared.vision.arrays import Floats, Image, Mask
+from cabinet.simulation.artwork import colour
+from cabinet.simulation.sprites import noise
 
 Layer = tuple[Image, Mask]  # paint, and where it goes
 INSIDES = (

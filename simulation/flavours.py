@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from shared.arrays import Image
-from simulation.artwork import artwork
-from simulation.views import Retouch
+from cabinet.shared.vision.arrays import Image
+from cabinet.simulation.artwork import artwork
+from cabinet.simulation.views import Retouch
 
 SWAPS = [list(order) for order in permutations(range(3))]
 

@@ -9,14 +9,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from shared.arrays import Image
-from shared.errors import InputError
-from shared.images import encode_jpeg, image_files, read_image
-from simulation import camera
-from simulation.meshes import Mesh, read_meshes
-from simulation.packs import FORMS, Pack
-from simulation.people import Hand, photographed_hand
-from simulation.sprites import Canvas, Sprite, centre, one_of, pose
+from cabinet.shared.errors import InputError
+from cabinet.shared.vision.arrays import Image
+from cabinet.shared.vision.images import encode_jpeg, image_files, read_image
+from cabinet.simulation import camera
+from cabinet.simulation.meshes import Mesh, read_meshes
+from cabinet.simulation.packs import FORMS, Pack
+from cabinet.simulation.people import Hand, photographed_hand
+from cabinet.simulation.sprites import Canvas, Sprite, centre, one_of, pose
 
 MESH_PHOTOS = 12  # taken all round, since its sides have little in common
 

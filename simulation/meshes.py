@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from shared.arrays import Floats, Image, Mask
-from shared.errors import InputError
-from shared.images import image_files, read_image
-from simulation.sprites import Sprite, trimmed
+from cabinet.shared.errors import InputError
+from cabinet.shared.vision.arrays import Floats, Image, Mask
+from cabinet.shared.vision.images import image_files, read_image
+from cabinet.simulation.sprites import Sprite, trimmed
 
 SIDE = 256
 SURFACE_POINTS = 60_000  # enough to leave no gaps in a silhouette of that size

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from shared.arrays import Floats, Image
-from simulation.artwork import artwork, colour
-from simulation.sprites import Sprite, noise, to_sprite, trimmed
+from cabinet.shared.vision.arrays import Floats, Image
+from cabinet.simulation.artwork import artwork, colour
+from cabinet.simulation.sprites import Sprite, noise, to_sprite, trimmed
 
 HEIGHT = 256  # pixels; a little above the largest that a pack is drawn
 

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from shared.arrays import Floats, Mask
-from simulation.sprites import pose
+from cabinet.shared.vision.arrays import Floats, Mask
+from cabinet.simulation.sprites import pose
 
 SIDE = 256
 GROUPS = ("plate", "gear", "bracket", "flange", "wrench", "cam")

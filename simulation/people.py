@@ -8,9 +8,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from shared.arrays import Floats, Mask
-from simulation.artwork import artwork, colour
-from simulation.sprites import SOLID_ALPHA, Canvas, Pose, Sprite, noise, pose, to_sprite
+from cabinet.shared.vision.arrays import Floats, Mask
+from cabinet.simulation.artwork import artwork, colour
+from cabinet.simulation.sprites import SOLID_ALPHA, Canvas, Pose, Sprite, noise, pose, to_sprite
 
 LIGHT_SKIN, DARK_SKIN = np.array([175, 195, 238]), np.array([38, 52, 84])  # BGR
 HAND_FILL = 0.45  # a hand covers about this much of the square of its length

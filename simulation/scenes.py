@@ -8,11 +8,21 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from shared.arrays import Image, Mask
-from simulation import camera, people
-from simulation.packs import Pack, random_pack
-from simulation.people import Hand
-from simulation.sprites import HAND, PRODUCT, Canvas, Placed, Pose, Sprite, centre, one_of, pose
+from cabinet.shared.vision.arrays import Image, Mask
+from cabinet.simulation import camera, people
+from cabinet.simulation.packs import Pack, random_pack
+from cabinet.simulation.people import Hand
+from cabinet.simulation.sprites import (
+    HAND,
+    PRODUCT,
+    Canvas,
+    Placed,
+    Pose,
+    Sprite,
+    centre,
+    one_of,
+    pose,
+)
 
 T = TypeVar("T")
 IGNORE = "(ignore)"

@@ -7,7 +7,7 @@ from typing import Literal
 
 from numpy.random import Generator
 
-from simulation.sprites import one_of
+from cabinet.simulation.sprites import one_of
 
 # Stand-ins for SKUs: the shopper's own things, and a product taken under a cloth.
 OWN, PHONE, BUNDLE = "(not ours)", "(phone)", "(bundle)"

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from shared.arrays import Floats, Image, Mask
-from shared.images import smear
+from cabinet.shared.vision.arrays import Floats, Image, Mask
+from cabinet.shared.vision.images import smear
 
 Sprite: TypeAlias = Image  # (height, width, 4) uint8, BGRA
 Pose: TypeAlias = Floats  # (3, 3): from a sprite's pixels to the canvas's

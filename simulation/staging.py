@@ -11,13 +11,13 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from shared.arrays import Floats
-from simulation import people
-from simulation.damage import HARMS, painted
-from simulation.goods import Product
-from simulation.packs import Pack
-from simulation.scripts import BUNDLE, OWN, PHONE, Act, Script, Trip
-from simulation.sprites import Sprite
+from cabinet.shared.vision.arrays import Floats
+from cabinet.simulation import people
+from cabinet.simulation.damage import HARMS, painted
+from cabinet.simulation.goods import Product
+from cabinet.simulation.packs import Pack
+from cabinet.simulation.scripts import BUNDLE, OWN, PHONE, Act, Script, Trip
+from cabinet.simulation.sprites import Sprite
 
 DEEP, GONE = 1.5, -0.28  # down the picture: a hand in the shelf, and one out of view behind
 ASPECT = 16 / 9

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.random import Generator
 
-from shared.arrays import Image
-from simulation import camera
-from simulation.goods import Photographed, Props
-from simulation.scenes import Composer
-from simulation.scripts import random_script
-from simulation.sprites import Canvas, one_of
-from simulation.staging import GONE, Stage
-from simulation.visits import DOOR_FRAMES, Film
+from cabinet.shared.vision.arrays import Image
+from cabinet.simulation import camera
+from cabinet.simulation.goods import Photographed, Props
+from cabinet.simulation.scenes import Composer
+from cabinet.simulation.scripts import random_script
+from cabinet.simulation.sprites import Canvas, one_of
+from cabinet.simulation.staging import GONE, Stage
+from cabinet.simulation.visits import DOOR_FRAMES, Film
 
 SCENARIOS = ("two-in-one-hand", "both-hands", "hidden", "swap", "used-and-kept", "several")
 FRAMES_A_FILM = 2

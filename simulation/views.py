@@ -6,23 +6,23 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from shared.arrays import Floats, Image, Mask
-from shared.crops import CROP_SIZE, Specimen, standing, warp
-from shared.images import smear
-from simulation import camera, people
-from simulation.people import Hand
-from simulation.sprites import Canvas, Sprite, cut_out, one_of, pose
+from cabinet.shared.vision.arrays import Floats, Image, Mask
+from cabinet.shared.vision.crops import CROP_SIZE, LabelledCrop, standing, warp
+from cabinet.shared.vision.images import smear
+from cabinet.simulation import camera, people
+from cabinet.simulation.people import Hand
+from cabinet.simulation.sprites import Canvas, Sprite, cut_out, one_of, pose
 
 IN_FLIGHT_SHARE = 0.55  # of a cabinet's views; the rest are of goods at rest
 Retouch = Callable[[Image], Image]
 
 
-def sprite_specimen(name: str, sprite: Sprite) -> Specimen:
+def sprite_specimen(name: str, sprite: Sprite) -> LabelledCrop:
     """A picture with transparency, which `Views` lays on a new backdrop each time."""
     framed = cv2.copyMakeBorder(sprite, 32, 32, 32, 32, cv2.BORDER_CONSTANT)
     height, width = sprite.shape[:2]
     corners = np.array([(0, 0), (width, 0), (width, height), (0, height)]) + 32.0
-    return Specimen(name, framed, corners / framed.shape[1::-1])
+    return LabelledCrop(name, framed, corners / framed.shape[1::-1])
 
 
 def gripped(rng: Generator, crop: Image, hand: Hand, share: float) -> tuple[Image, Mask]:
@@ -53,12 +53,12 @@ class Views:
     def hand(self) -> Hand:
         return one_of(self._rng, self._hands)
 
-    def photographed(self, specimen: Specimen, retouch: Retouch | None = None) -> Image:
+    def photographed(self, specimen: LabelledCrop, retouch: Retouch | None = None) -> Image:
         """As when it is enrolled: sharp and whole."""
         crop = self._cut(specimen, retouch, False, 0)
         return camera.relight(self._rng, crop, 0.04)
 
-    def seen(self, specimen: Specimen, retouch: Retouch | None = None) -> tuple[Image, Mask]:
+    def seen(self, specimen: LabelledCrop, retouch: Retouch | None = None) -> tuple[Image, Mask]:
         """As in a visit, with the mask of the hand over it."""
         rng = self._rng
         flying = rng.random() < IN_FLIGHT_SHARE
@@ -76,7 +76,7 @@ class Views:
         return camera.degrade(rng, smear(view, motion), 0.06), hidden
 
     def _cut(
-        self, specimen: Specimen, retouch: Retouch | None, flying: bool, slack: float
+        self, specimen: LabelledCrop, retouch: Retouch | None, flying: bool, slack: float
     ) -> Image:
         rng, image = self._rng, specimen.image
         corners = standing(specimen.corners * image.shape[1::-1])

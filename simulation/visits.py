@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from shared.arrays import Floats, Image
-from shared.images import encode_jpeg
-from shared.video import Picture
-from simulation import camera, people
-from simulation.goods import Props
-from simulation.scripts import Script
-from simulation.sprites import HAND, PRODUCT, Canvas, centre, one_of, pose
-from simulation.staging import GONE, LENGTH, Stage, hand_length
+from cabinet.shared.vision.arrays import Floats, Image
+from cabinet.shared.vision.images import encode_jpeg
+from cabinet.shared.vision.video import Picture
+from cabinet.simulation import camera, people
+from cabinet.simulation.goods import Props
+from cabinet.simulation.scripts import Script
+from cabinet.simulation.sprites import HAND, PRODUCT, Canvas, centre, one_of, pose
+from cabinet.simulation.staging import GONE, LENGTH, Stage, hand_length
 
 FRAME_MS = 40
 DOOR_FRAMES = 18  # dark, then washed out, while the door swings and the exposure settles

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from cabinet.child import running_system
 from cabinet.client import Client
-from cabinet.local_redis import LocalRedis
-from cabinet.simulated import CAMERA, Shop
-from shared.streams import Bus, connect
-from simulation.visits import shelf_region
+from cabinet.datasets.simulated import CAMERA, Shop
+from cabinet.local.child import running_system
+from cabinet.local.redis_server import LocalRedis
+from cabinet.shared.messaging.streams import Bus, connect
+from cabinet.simulation.visits import shelf_region
 
 DATA = Path(os.environ.get("CABINET_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 READ_ONLY_KEY = "a-read-only-key-for-tests"

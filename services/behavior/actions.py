@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeVar, get_args
 import cv2
 import numpy as np
 
-from shared.arrays import Floats, Image
-from shared.contract import Behavior
-from shared.messages import Frame, Glimpse
-from shared.runtime import Model
+from cabinet.shared.domain.contract import Behavior
+from cabinet.shared.domain.findings import Frame, Glimpse
+from cabinet.shared.vision.arrays import Floats, Image
+from cabinet.shared.vision.runtime import Model
 
 SHIPPED_MODEL = Path(__file__).parent / "model"
 BEHAVIORS: tuple[Behavior, ...] = get_args(Behavior)

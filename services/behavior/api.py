@@ -7,17 +7,24 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from services.behavior.actions import CLIP_FRAMES, FRAME_SIDE, ActionModel, spread
-from services.behavior.damage import DamageModel, Shown
-from services.behavior.memories import Memories
-from shared.auth import OPERATOR_ONLY
-from shared.context import Context
-from shared.contract import Behavior, Sku, Value
-from shared.errors import InputError, NotFoundError, TooLargeError
-from shared.images import decode, encode_png
-from shared.questions import follow, locate
-from shared.uploads import Upload, decoding, documented_body, is_multipart, read_parts, read_picture
-from shared.video import Picture, numbering, video_pictures
+from cabinet.services.behavior.actions import CLIP_FRAMES, FRAME_SIDE, ActionModel, spread
+from cabinet.services.behavior.damage import DamageModel, MaskedCrop
+from cabinet.services.behavior.memories import MemoryBank
+from cabinet.shared.context import Context
+from cabinet.shared.domain.contract import Behavior, Sku, Value
+from cabinet.shared.errors import InputError, NotFoundError, TooLargeError
+from cabinet.shared.messaging.rpc import follow, locate
+from cabinet.shared.vision.images import decode, encode_png
+from cabinet.shared.vision.video import Picture, numbering, video_pictures
+from cabinet.shared.web.auth import OPERATOR_ONLY
+from cabinet.shared.web.uploads import (
+    Upload,
+    decoding,
+    documented_body,
+    is_multipart,
+    read_parts,
+    read_picture,
+)
 
 LONGEST_CLIP = 3000  # frames: two minutes
 PHOTO_SIDE = 640  # pixels
@@ -37,7 +44,7 @@ class Judged(Value):
 
 
 def routes(
-    context: Context, actions: ActionModel, damage: DamageModel, memories: Memories
+    context: Context, actions: ActionModel, damage: DamageModel, memories: MemoryBank
 ) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["models"], dependencies=[OPERATOR_ONLY])
 
@@ -79,7 +86,7 @@ def routes(
         image, memory = decode(data, longest_side=PHOTO_SIDE), memories.of(sku)
         if memory is None:
             raise NotFoundError(f'"{sku}" has no enrolled photos to compare with')
-        shown = Shown.outlined(image, locate(context, image))
+        shown = MaskedCrop.outlined(image, locate(context, image))
         if not shown.region.any():
             raise InputError("a hand hides all of the product")
         verdict = damage.judge(shown, memory)

@@ -1,11 +1,11 @@
 """Behaviour: catches a product that was drunk from or torn, and then put back."""
 
-from services.behavior import actions, damage
-from services.behavior.api import routes
-from services.behavior.memories import Memories
-from services.behavior.worker import BehaviorWorker
-from shared.context import Context, Service, every
-from shared.streams import RECOGNISED
+from cabinet.services.behavior import actions, damage
+from cabinet.services.behavior.api import routes
+from cabinet.services.behavior.memories import MemoryBank
+from cabinet.services.behavior.worker import BehaviorWorker
+from cabinet.shared.context import Context, Service, every
+from cabinet.shared.messaging.streams import RECOGNISED
 
 PREPARE_SECONDS = 3
 
@@ -13,7 +13,7 @@ PREPARE_SECONDS = 3
 def build(context: Context) -> Service:
     action_model = actions.ActionModel(context.load_model("behavior", actions.SHIPPED_MODEL))
     damage_model = damage.DamageModel(context.load_model("damage", damage.SHIPPED_MODEL))
-    memories = Memories(context, damage_model)
+    memories = MemoryBank(context, damage_model)
     worker = BehaviorWorker(context, action_model, damage_model, memories)
     return Service(
         routes(context, action_model, damage_model, memories),

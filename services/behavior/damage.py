@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from shared.arrays import Floats, Image, Mask
-from shared.crops import CROP_SIZE, crop, decode_outline_mask
-from shared.images import GREY, smear
-from shared.messages import Outline
-from shared.runtime import Model
+from cabinet.shared.domain.findings import Outline
+from cabinet.shared.vision.arrays import Floats, Image, Mask
+from cabinet.shared.vision.crops import CROP_SIZE, crop, decode_outline_mask
+from cabinet.shared.vision.images import GREY, smear
+from cabinet.shared.vision.runtime import Model
 
 SHIPPED_MODEL = Path(__file__).parent / "damage_model"
 ENCODER = "encoder"  # its folder, inside the damage model's
@@ -25,7 +25,7 @@ SQUARE = (256, 256)
 
 
 @dataclass(frozen=True)
-class Shown:
+class MaskedCrop:
     """A picture with sides that 16 divides, and the pixels of it that are the product."""
 
     image: Image
@@ -33,12 +33,12 @@ class Shown:
     motion: tuple[float, float] = (0, 0)  # of the hand while the shutter was open, in its pixels
 
     @classmethod
-    def whole(cls, image: Image) -> "Shown":
+    def whole(cls, image: Image) -> "MaskedCrop":
         square = cv2.resize(image, SQUARE, interpolation=cv2.INTER_AREA)
         return cls(square, np.ones(SQUARE, np.uint8))
 
     @classmethod
-    def outlined(cls, picture: Image, outline: Outline) -> "Shown":
+    def outlined(cls, picture: Image, outline: Outline) -> "MaskedCrop":
         product = decode_outline_mask(outline.product_mask) | (not outline.product_mask)
         hands = cv2.dilate(decode_outline_mask(outline.hand_mask), np.ones((3, 3)))
         region = cv2.resize(255 * (product * (1 - hands)), CROP_SIZE) > 127
@@ -48,8 +48,8 @@ class Shown:
     def masked(self) -> Image:
         return np.asarray(cv2.copyTo(self.image, self.region, np.full_like(self.image, GREY)))
 
-    def turned(self) -> "Shown":
-        return Shown(self.image[::-1, ::-1].copy(), self.region[::-1, ::-1].copy())
+    def turned(self) -> "MaskedCrop":
+        return MaskedCrop(self.image[::-1, ::-1].copy(), self.region[::-1, ::-1].copy())
 
     def share(self, stride: int) -> Floats:
         """How much of each cell of that size is product."""
@@ -62,7 +62,7 @@ class Verdict:
     score: float  # from 0 to 1
     heat: Floats  # the same for each place, at half the picture's resolution
 
-    def picture(self, shown: Shown) -> Image:
+    def picture(self, shown: MaskedCrop) -> Image:
         heat = cv2.resize(self.heat.astype(np.float32), shown.image.shape[1::-1])
         colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_JET)
         return cv2.blendLinear(colours, shown.image, 0.6 * heat, 1 - 0.6 * heat)
@@ -104,21 +104,21 @@ class DamageModel:
     def _encode(self, image: Image) -> Floats:
         return np.asarray(self._encoder.run({"images": image[None]})[0])
 
-    def codes(self, shown: Shown) -> Floats:
+    def codes(self, shown: MaskedCrop) -> Floats:
         """(cells, dimensions): one for each cell that shows product."""
         grid = self._encode(shown.masked)[0].transpose(1, 2, 0)
         return np.asarray(grid[shown.share(STRIDE) > 0.25])
 
-    def remember(self, normal: Sequence[Shown]) -> Floats:
+    def remember(self, normal: Sequence[MaskedCrop]) -> Floats:
         return coreset(np.concatenate([self.codes(one) for one in normal]), MOST_ITEMS)
 
-    def remember_held(self, normal: Sequence[Shown]) -> Floats | None:
+    def remember_held(self, normal: Sequence[MaskedCrop]) -> Floats | None:
         """For crops, which may come either way up. None if they show next to nothing."""
         shown = [way for one in normal if one.region.mean() > 0.1 for way in (one, one.turned())]
         return self.remember(shown) if shown else None
 
     def differences(
-        self, shown: Shown, memory: Floats, guided: bool = True, deep: bool = True
+        self, shown: MaskedCrop, memory: Floats, guided: bool = True, deep: bool = True
     ) -> Floats:
         """A map for each of `TERMS`. Unguided, the decoder ignores the confidence branch.
 
@@ -128,14 +128,14 @@ class DamageModel:
         codes, size = self._encode(image), (image.shape[1] // 2, image.shape[0] // 2)
         inputs = {"codes": codes, "memory": memory[None], "guided": np.array([guided], np.float32)}
         rebuilt, distance, doubt = (output[0] for output in self.model.run(inputs))
-        grown = Shown(cv2.resize(rebuilt, image.shape[1::-1]), shown.region)
+        grown = MaskedCrop(cv2.resize(rebuilt, image.shape[1::-1]), shown.region)
         again = self._encode(grown.masked) if deep else codes
         halved = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
         shallow = shallow_difference(halved, rebuilt, np.divide(shown.motion, 2).tolist())
         maps = shallow, np.abs(codes - again)[0].mean(axis=0) * 30, distance * 3, doubt / 4
         return np.array([cv2.GaussianBlur(cv2.resize(x, size), (0, 0), SMOOTHING) for x in maps])
 
-    def judge(self, shown: Shown, memory: Floats) -> Verdict:
+    def judge(self, shown: MaskedCrop, memory: Floats) -> Verdict:
         fusion = self.model.card["fusion"]
         return fused(self.differences(shown, memory, deep=fusion["deep"] > 0), shown, fusion)
 
@@ -144,12 +144,12 @@ class DamageModel:
         return float(self.model.card["threshold"])
 
 
-def inner(shown: Shown) -> Mask:
+def inner(shown: MaskedCrop) -> Mask:
     """At half resolution, and short of the outline, where a loose mask lets in the background."""
     return np.asarray(cv2.erode((shown.share(2) > 0.5).astype(np.uint8), np.ones((5, 5))))
 
 
-def fused(maps: Floats, shown: Shown, fusion: dict[str, float]) -> Verdict:
+def fused(maps: Floats, shown: MaskedCrop, fusion: dict[str, float]) -> Verdict:
     weights = np.array([fusion.get(term, 0) for term in TERMS])
     heat = expit(np.tensordot(weights, maps, 1) + fusion["bias"]) * inner(shown)
     return Verdict(float(heat.max()), heat)

@@ -8,15 +8,15 @@ import cv2
 import numpy as np
 from scipy.stats import rankdata
 
-from services.behavior.actions import BEHAVIORS, HARMFUL, ActionModel, Clip
-from services.behavior.damage import SQUARE, DamageModel, Shown, Verdict
-from shared.arrays import Floats, Mask
-from shared.choosing import thinned
-from shared.contract import Behavior
-from shared.errors import InputError
-from shared.images import image_files, read_image
-from shared.messages import Glimpse
-from shared.progress import progress
+from cabinet.services.behavior.actions import BEHAVIORS, HARMFUL, ActionModel, Clip
+from cabinet.services.behavior.damage import SQUARE, DamageModel, MaskedCrop, Verdict
+from cabinet.shared.domain.contract import Behavior
+from cabinet.shared.domain.findings import Glimpse
+from cabinet.shared.errors import InputError
+from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.vision.arrays import Floats, Mask
+from cabinet.shared.vision.images import image_files, read_image
+from cabinet.shared.vision.subsampling import subsample
 
 GOOD = "good"
 
@@ -73,7 +73,9 @@ def auroc(scores: Floats, positive: Floats) -> float | None:
     return round(float((ranks - hits * (hits + 1) / 2) / (hits * (total - hits))), 4)
 
 
-def read_defects(source: Path) -> tuple[list[Shown], list[tuple[Shown, bool, Mask | None]]]:
+def read_defects(
+    source: Path,
+) -> tuple[list[MaskedCrop], list[tuple[MaskedCrop, bool, Mask | None]]]:
     """MVTec's layout: the normal pictures, and each test picture with its verdict and mask."""
     source = source.parent if source.name == "test" else source
     normal, tests = image_files(source / "train" / GOOD), image_files(source / "test")
@@ -86,8 +88,8 @@ def read_defects(source: Path) -> tuple[list[Shown], list[tuple[Shown, bool, Mas
         if drawn:
             grey = cv2.resize(read_image(drawn)[..., 0], SQUARE, interpolation=cv2.INTER_AREA)
             mask = np.asarray(grey > grey.max() / 2, np.uint8)
-        judged.append((Shown.whole(read_image(path)), path.parent.name != GOOD, mask))
-    return [Shown.whole(read_image(path)) for path in normal], judged
+        judged.append((MaskedCrop.whole(read_image(path)), path.parent.name != GOOD, mask))
+    return [MaskedCrop.whole(read_image(path)) for path in normal], judged
 
 
 def damage_figures(results: Iterable[tuple[Verdict, bool, Mask | None]]) -> dict[str, float | None]:
@@ -105,6 +107,6 @@ def damage_figures(results: Iterable[tuple[Verdict, bool, Mask | None]]) -> dict
 
 def evaluate_damage(model: DamageModel, source: Path, photos: int | None) -> dict[str, object]:
     normal, tests = read_defects(source)
-    memory = model.remember(thinned(normal, photos))
+    memory = model.remember(subsample(normal, photos))
     results = [(model.judge(one, memory), *truth) for one, *truth in progress(tests, "Judging")]
     return {"images": len(tests), **damage_figures(results)}  # type: ignore[arg-type]

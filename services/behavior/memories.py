@@ -6,14 +6,14 @@ from functools import lru_cache
 import numpy as np
 from sqlalchemy import func, select
 
-from services.behavior.damage import DamageModel, Shown
-from shared.arrays import Floats
-from shared.context import Context
-from shared.database import count_of
-from shared.files import photo_file
-from shared.images import decode
-from shared.messages import Outline
-from shared.tables import GALLERY_VERSION, PhotoRow
+from cabinet.services.behavior.damage import DamageModel, MaskedCrop
+from cabinet.shared.context import Context
+from cabinet.shared.domain.findings import Outline
+from cabinet.shared.storage.database import count_of
+from cabinet.shared.storage.files import photo_file
+from cabinet.shared.storage.tables import GALLERY_VERSION, PhotoRow
+from cabinet.shared.vision.arrays import Floats
+from cabinet.shared.vision.images import decode
 
 MOST_PHOTOS = 8  # of a SKU: the latest
 KEPT_SKUS = 64  # at up to 3 MB each
@@ -21,7 +21,7 @@ PREPARED_AT_ONCE = 5
 PHOTO_SIDE = 480  # pixels
 
 
-class Memories:
+class MemoryBank:
     def __init__(self, context: Context, model: DamageModel) -> None:
         self._database, self._files, self._model = context.database, context.files, model
         self._built = lru_cache(KEPT_SKUS)(self._build)
@@ -55,6 +55,6 @@ class Memories:
         for photo_id, outline in photos:
             with suppress(FileNotFoundError):  # it was removed a moment ago
                 image = decode(self._files.read(photo_file(photo_id)), longest_side=PHOTO_SIDE)
-                normal.append(Shown.outlined(image, outline))
+                normal.append(MaskedCrop.outlined(image, outline))
         memory = self._model.remember_held(normal)
         return None if memory is None else memory.astype(np.float16)

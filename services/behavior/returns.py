@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from services.behavior.actions import seen_ms
-from services.behavior.damage import DamageModel, Shown, Verdict
-from shared.arrays import Floats, Image
-from shared.crops import CROP_SIZE, standing
-from shared.messages import Frame, Glimpse, Track, View
+from cabinet.services.behavior.actions import seen_ms
+from cabinet.services.behavior.damage import DamageModel, MaskedCrop, Verdict
+from cabinet.shared.domain.findings import Frame, Glimpse, Track, View
+from cabinet.shared.vision.arrays import Floats, Image
+from cabinet.shared.vision.crops import CROP_SIZE, standing
 
 MARGIN_MS = 300  # a product is in view a little before it crosses out, and after it crosses in
 JUDGED_VIEWS, LEAST_VIEWS = 3, 2  # a glint or a missed finger is in one view; a tear is in all
@@ -52,13 +52,13 @@ def damage_of(
     taken: Sequence[Track],
     recall: Callable[[], Floats | None],
     picture: Callable[[Frame], Image],
-) -> tuple[Verdict, Shown] | None:
+) -> tuple[Verdict, MaskedCrop] | None:
     """The least damage that a good view shows, beside the enrolled photos and its way out.
 
     One view under the threshold clears it, so the rest are then not judged.
     """
 
-    def usable(track: Track, views: Sequence[View], most: int) -> list[Shown]:
+    def usable(track: Track, views: Sequence[View], most: int) -> list[MaskedCrop]:
         shown = (_shown(track, view, picture(view.frame)) for view in views[:most])
         return [one for one in shown if one.region.mean() >= LEAST_SHOWN]
 
@@ -74,7 +74,7 @@ def damage_of(
         return None
     outgoing = [model.codes(one) for one in usable(taken[-1], early, OUTGOING_VIEWS)]
     memory = np.concatenate([enrolled, *outgoing])
-    verdicts = list[tuple[Verdict, Shown]]()
+    verdicts = list[tuple[Verdict, MaskedCrop]]()
     for one in judged:
         verdicts.append((model.judge(one, memory), one))
         if verdicts[-1][0].score <= model.threshold:
@@ -82,7 +82,7 @@ def damage_of(
     return min(verdicts, key=lambda pair: pair[0].score)
 
 
-def _shown(track: Track, view: View, picture: Image) -> Shown:
+def _shown(track: Track, view: View, picture: Image) -> MaskedCrop:
     """With the hand's motion about that frame, turned into the crop's own pixels."""
     near = sorted(track.sightings, key=lambda one: abs(one.t_ms - view.frame.t_ms))[:3]
     first, *_, last = sorted(near * 2, key=lambda one: one.t_ms)
@@ -94,4 +94,4 @@ def _shown(track: Track, view: View, picture: Image) -> Shown:
         np.linalg.pinv(axes.T) @ moved * SHUTTER_MS / max(last.t_ms - first.t_ms, SHUTTER_MS)
     )
     motion = float(np.clip(across, -40, 40)), float(np.clip(down, -40, 40))
-    return replace(Shown.outlined(picture, view.outline), motion=motion)
+    return replace(MaskedCrop.outlined(picture, view.outline), motion=motion)

@@ -3,23 +3,23 @@
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from services.behavior.actions import FRAME_SIDE, ActionModel
-from services.behavior.damage import DamageModel
-from services.behavior.memories import Memories
-from services.behavior.returns import damage_of, since_taken, ways_out
-from shared.arrays import Image
-from shared.context import Context
-from shared.files import visit_folder
-from shared.images import decode, encode_png, shrink
-from shared.messages import Findings, Frame, Handling, Map, Track
-from shared.streams import WATCHED
+from cabinet.services.behavior.actions import FRAME_SIDE, ActionModel
+from cabinet.services.behavior.damage import DamageModel
+from cabinet.services.behavior.memories import MemoryBank
+from cabinet.services.behavior.returns import damage_of, since_taken, ways_out
+from cabinet.shared.context import Context
+from cabinet.shared.domain.findings import Findings, Frame, Handling, Map, Track
+from cabinet.shared.messaging.streams import WATCHED
+from cabinet.shared.storage.files import visit_folder
+from cabinet.shared.vision.arrays import Image
+from cabinet.shared.vision.images import decode, encode_png, shrink
 
 VIEW_SIDE, KEY_FRAME_SIDE = 960, 480  # pixels
 
 
 class BehaviorWorker:
     def __init__(
-        self, context: Context, actions: ActionModel, damage: DamageModel, memories: Memories
+        self, context: Context, actions: ActionModel, damage: DamageModel, memories: MemoryBank
     ) -> None:
         self._bus, self._files = context.bus, context.files
         self._actions, self._damage, self._memories = actions, damage, memories

@@ -8,11 +8,11 @@ from threading import Lock
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from shared.backlog import backlog
-from shared.context import Context
-from shared.errors import TooManyError, UnavailableError
-from shared.streams import PIPELINE
-from shared.tables import VisitRow
+from cabinet.shared.context import Context
+from cabinet.shared.errors import TooManyError, UnavailableError
+from cabinet.shared.messaging.backlog import backlog
+from cabinet.shared.messaging.streams import PIPELINE
+from cabinet.shared.storage.tables import VisitRow
 
 BURST_SECONDS = 10  # of its rate, that a cabinet may save up
 # Four cameras in real time. A cabinet may send faster, to catch up, while nobody is waiting.

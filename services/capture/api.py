@@ -9,11 +9,12 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from services.capture.intake import Intake
-from shared.auth import Firmware
-from shared.contract import Body, Identifier, Opening, Order, Value
-from shared.errors import InputError
-from shared.uploads import (
+from cabinet.services.capture.intake import Intake
+from cabinet.shared.domain.contract import Body, Identifier, Opening, Order, Value
+from cabinet.shared.errors import InputError
+from cabinet.shared.vision.video import FRAME_NAME, MAX_FRAMES, MAX_T_MS, Picture, video_pictures
+from cabinet.shared.web.auth import Firmware
+from cabinet.shared.web.uploads import (
     MEGABYTE,
     Upload,
     documented_body,
@@ -22,7 +23,6 @@ from shared.uploads import (
     read_parts,
     read_picture,
 )
-from shared.video import FRAME_NAME, MAX_FRAMES, MAX_T_MS, Picture, video_pictures
 
 VIDEO_LIMIT = 500 * MEGABYTE  # half an hour at 2 Mbit/s
 VIDEOS_AT_ONCE = 4  # the rest wait on disk, and hold up no frames

@@ -1,8 +1,8 @@
 """Capture: opens and closes visits, and stores their frames."""
 
-from services.capture.api import routes
-from services.capture.intake import Intake
-from shared.context import Context, Service
+from cabinet.services.capture.api import routes
+from cabinet.services.capture.intake import Intake
+from cabinet.shared.context import Context, Service
 
 
 def build(context: Context) -> Service:

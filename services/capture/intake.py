@@ -6,23 +6,29 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import islice
 
-from services.capture.admission import Admission
-from shared.auth import Caller
-from shared.catalogue import current_setup, find_cabinet, main_currency
-from shared.context import Context
-from shared.contract import Opening, Order, Setup
-from shared.database import upsert
-from shared.errors import ConflictError, InputError, NotFoundError, TooLargeError
-from shared.evidence import read_evidence
-from shared.files import digest, pack_frames, visit_folder
-from shared.footage import LATE_FOOTAGE_SECONDS, RUN_FRAMES, Progress, conflict
-from shared.images import check
-from shared.messages import Frame, FramesStored
-from shared.money import exact
-from shared.streams import FOOTAGE
-from shared.tables import Basis, SetupRow, VisitRow
-from shared.video import MAX_FRAME_PIXELS, MAX_FRAMES, MAX_T_MS, Picture
-from shared.visits import expected_counts, find_visit, footage_ended, setup_of
+from cabinet.services.capture.admission import Admission
+from cabinet.shared.context import Context
+from cabinet.shared.domain.contract import Opening, Order, Setup
+from cabinet.shared.domain.findings import Frame
+from cabinet.shared.domain.money import exact
+from cabinet.shared.errors import ConflictError, InputError, NotFoundError, TooLargeError
+from cabinet.shared.messaging.messages import FramesStored
+from cabinet.shared.messaging.streams import FOOTAGE
+from cabinet.shared.messaging.visit_state import (
+    LATE_FOOTAGE_SECONDS,
+    RUN_FRAMES,
+    VisitState,
+    conflict,
+)
+from cabinet.shared.storage.catalogue import current_setup, find_cabinet, main_currency
+from cabinet.shared.storage.database import upsert
+from cabinet.shared.storage.evidence import read_evidence
+from cabinet.shared.storage.files import digest, pack_frames, visit_folder
+from cabinet.shared.storage.tables import Basis, SetupRow, VisitRow
+from cabinet.shared.storage.visits import expected_counts, find_visit, footage_ended, setup_of
+from cabinet.shared.vision.images import check
+from cabinet.shared.vision.video import MAX_FRAME_PIXELS, MAX_FRAMES, MAX_T_MS, Picture
+from cabinet.shared.web.auth import Caller
 
 FRAMES_A_BATCH = 25  # of a long upload: one stored object, and one short job for detection
 
@@ -132,7 +138,7 @@ class Intake:
                     visit.deadline = time.time() + self._settings.late_frames_seconds
         if visit.sealed:
             return {}
-        Progress(self._bus, visit_id).mark_closed()  # for an upload that is under way
+        VisitState(self._bus, visit_id).mark_closed()  # for an upload that is under way
         if self._end_if_whole(visit_id, setup):
             return {}
         stored = self._stored(visit_id, setup.cameras)
@@ -141,7 +147,7 @@ class Intake:
         return {name: seqs for name, seqs in missing.items() if seqs}
 
     def _stored(self, visit_id: str, cameras: Iterable[str]) -> dict[str, set[int]]:
-        return {camera: Progress(self._bus, visit_id).stored(camera) for camera in cameras}
+        return {camera: VisitState(self._bus, visit_id).stored(camera) for camera in cameras}
 
     def _write(self, visit: VisitRow, camera: str, pictures: Sequence[Picture]) -> list[Frame]:
         """Checks the pictures and stores them as one object."""
@@ -162,7 +168,7 @@ class Intake:
                 if known and known.get(frame.seq) != (frame.t_ms, frame.digest):
                     raise conflict(camera, frame.seq)
             return True
-        closed = Progress(self._bus, visit.id).store(camera, frames)
+        closed = VisitState(self._bus, visit.id).store(camera, frames)
         self._admission.count_frames(visit.cabinet_id, len(frames))
         seqs = _announced(sorted(frame.seq for frame in frames))
         for start in range(0, len(seqs), FRAMES_A_BATCH):
@@ -184,7 +190,7 @@ class Intake:
         """
         with self._database.read() as session:
             visit = find_visit(session, visit_id)
-        counts, progress = expected_counts(visit), Progress(self._bus, visit_id)
+        counts, progress = expected_counts(visit), VisitState(self._bus, visit_id)
         if counts is None or visit.sealed:
             return visit.sealed
         if any(progress.stored_count(name) < count for name, count in counts.items()):

@@ -5,23 +5,20 @@ from functools import partial
 from fastapi import APIRouter
 from prometheus_client import REGISTRY
 
-from services.checkout import (
-    catalogue_api,
-    console,
-    fleet_api,
-    fleet_orders_api,
-    footage_api,
-    orders_api,
-    users_api,
-    webhooks_api,
-)
-from services.checkout.footage import Retention
-from services.checkout.metrics import FleetGauges
-from services.checkout.waiting import Bell
-from services.checkout.webhooks import send_due
-from services.checkout.worker import CheckoutWorker
-from shared.context import Context, Service, every
-from shared.streams import INSPECTED
+from cabinet.services.checkout.catalogue import api as catalogue_api
+from cabinet.services.checkout.catalogue import fleet_api
+from cabinet.services.checkout.console import pages, users_api
+from cabinet.services.checkout.evidence import api as evidence_api
+from cabinet.services.checkout.evidence.retention import Retention
+from cabinet.services.checkout.metrics import FleetGauges
+from cabinet.services.checkout.orders import api as orders_api
+from cabinet.services.checkout.orders import fleet_api as fleet_orders_api
+from cabinet.services.checkout.orders.notifier import OrderNotifier
+from cabinet.services.checkout.webhooks import api as webhooks_api
+from cabinet.services.checkout.webhooks.sender import send_due
+from cabinet.services.checkout.worker import CheckoutWorker
+from cabinet.shared.context import Context, Service, every
+from cabinet.shared.messaging.streams import INSPECTED
 
 SWEEP_SECONDS = 0.5
 OUTBOX_SECONDS = 0.5
@@ -29,28 +26,28 @@ RETENTION_SECONDS = 5
 
 
 def build(context: Context) -> Service:
-    bell, retention = Bell(context.bus), Retention(context)
-    worker = CheckoutWorker(context, bell)
+    notifier, retention = OrderNotifier(context.bus), Retention(context)
+    worker = CheckoutWorker(context, notifier)
     REGISTRY.register(FleetGauges(context))
     router = APIRouter()
     for routes in (
-        orders_api.routes(context, bell),
+        orders_api.routes(context, notifier),
         fleet_orders_api.routes(context),
-        footage_api.routes(context, retention),
+        evidence_api.routes(context, retention),
         catalogue_api.routes(context),
         fleet_api.routes(context),
         webhooks_api.routes(context),
         users_api.routes(context),
-        console.routes(),
+        pages.routes(),
     ):
         router.include_router(routes)
     return Service(
         router,
         [
             *context.consumers(INSPECTED, worker.handle, worker.give_up),
-            bell.relay,
+            notifier.relay,
             every(SWEEP_SECONDS, worker.sweep),
             every(OUTBOX_SECONDS, partial(send_due, context.database)),
-            every(RETENTION_SECONDS, retention.tend),
+            every(RETENTION_SECONDS, retention.apply_retention),
         ],
     )

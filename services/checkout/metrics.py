@@ -9,15 +9,15 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from services.checkout.fleet import silent_cabinets
-from services.checkout.search import reviews_waiting
-from shared.backlog import backlog
-from shared.context import Context
-from shared.contract import ANOMALIES, Order, ReasonCode
-from shared.metrics import SECONDS
-from shared.outages import OUTAGES
-from shared.streams import PIPELINE
-from shared.tables import CabinetRow, DeliveryRow, VisitRow
+from cabinet.services.checkout.catalogue.fleet import silent_cabinets
+from cabinet.services.checkout.orders.search import reviews_waiting
+from cabinet.shared.context import Context
+from cabinet.shared.domain.contract import ANOMALIES, Order, ReasonCode
+from cabinet.shared.messaging.backlog import backlog
+from cabinet.shared.messaging.streams import PIPELINE
+from cabinet.shared.storage.outages import OUTAGES
+from cabinet.shared.storage.tables import CabinetRow, DeliveryRow, VisitRow
+from cabinet.shared.telemetry.metrics import SECONDS
 
 HOLD_WARNING_SECONDS = 6 * 3600
 

@@ -6,20 +6,20 @@ from contextlib import suppress
 
 from sqlalchemy import select
 
-from services.checkout.decision import decide
-from services.checkout.ledger import order_of, revise
-from services.checkout.metrics import count_order
-from services.checkout.movements import weighed
-from services.checkout.waiting import Bell
-from shared.context import Context
-from shared.contract import Order, Reason, ReasonCode, Setup
-from shared.evidence import Evidence, write_evidence
-from shared.footage import LATE_FOOTAGE_SECONDS, Progress
-from shared.messages import Findings
-from shared.outages import REDIS_OUTAGES
-from shared.streams import FOOTAGE
-from shared.tables import Basis, VisitRow
-from shared.visits import find_visit, footage_ended, setup_of
+from cabinet.services.checkout.billing.decision import decide
+from cabinet.services.checkout.billing.movements import weighed
+from cabinet.services.checkout.metrics import count_order
+from cabinet.services.checkout.orders.ledger import order_of, revise
+from cabinet.services.checkout.orders.notifier import OrderNotifier
+from cabinet.shared.context import Context
+from cabinet.shared.domain.contract import Order, Reason, ReasonCode, Setup
+from cabinet.shared.domain.findings import Findings
+from cabinet.shared.messaging.streams import FOOTAGE
+from cabinet.shared.messaging.visit_state import LATE_FOOTAGE_SECONDS, VisitState
+from cabinet.shared.storage.evidence import Evidence, write_evidence
+from cabinet.shared.storage.outages import REDIS_OUTAGES
+from cabinet.shared.storage.tables import Basis, VisitRow
+from cabinet.shared.storage.visits import find_visit, footage_ended, setup_of
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +27,9 @@ SWEPT_AT_ONCE = 500
 
 
 class CheckoutWorker:
-    def __init__(self, context: Context, bell: Bell) -> None:
+    def __init__(self, context: Context, notifier: OrderNotifier) -> None:
         self._settings, self._database = context.settings, context.database
-        self._bus, self._files, self._bell = context.bus, context.files, bell
+        self._bus, self._files, self._notifier = context.bus, context.files, notifier
 
     def handle(self, findings: Findings) -> None:
         with self._database.read() as session:
@@ -38,14 +38,14 @@ class CheckoutWorker:
         if not visit.sealed:
             self._settle(findings, setup)
         if findings.complete:
-            Progress(self._bus, visit.id).release(setup.cameras)
+            VisitState(self._bus, visit.id).release(setup.cameras)
 
     def give_up(self, findings: Findings, cause: str) -> None:
         reason = Reason(code=ReasonCode.STAGE_FAILED, message=f"checkout failed: {cause}")
         self._review_unseen(findings.visit_id, reason)
 
     def _settle(self, findings: Findings, setup: Setup) -> None:
-        progress = Progress(self._bus, findings.visit_id)
+        progress = VisitState(self._bus, findings.visit_id)
         frames = {name: list(progress.frames(name).values()) for name in setup.cameras}
         tracks = [one.model_copy(update={"identity": weighed(one)}) for one in findings.tracks]
         write_evidence(self._files, findings.visit_id, Evidence(frames=frames, tracks=tracks))
@@ -90,7 +90,7 @@ class CheckoutWorker:
         patience = (
             settings.open_visit_seconds if seen.counts is None else settings.late_frames_seconds
         )
-        extended = Progress(self._bus, seen.id).last_upload() + patience
+        extended = VisitState(self._bus, seen.id).last_upload() + patience
         with self._database.write() as session:
             visit = find_visit(session, seen.id, lock=True)
             if visit.deadline != seen.deadline:  # a close or another replica got here first
@@ -114,4 +114,4 @@ class CheckoutWorker:
     def _announce(self, visit: VisitRow, order: Order) -> None:
         count_order(visit, order)
         log.info("order %s, revision %d", order.status, order.revision)
-        self._bell.ring(order.visit_id)
+        self._notifier.ring(order.visit_id)

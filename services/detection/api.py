@@ -2,12 +2,12 @@
 
 from fastapi import APIRouter, Request
 
-from services.detection.detector import Detector
-from shared.auth import OPERATOR_ONLY
-from shared.contract import Value
-from shared.crops import encode_mask
-from shared.images import check, decode
-from shared.uploads import decoding, documented_body, read_picture
+from cabinet.services.detection.inference.detector import Detector
+from cabinet.shared.domain.contract import Value
+from cabinet.shared.vision.crops import encode_mask
+from cabinet.shared.vision.images import check, decode
+from cabinet.shared.web.auth import OPERATOR_ONLY
+from cabinet.shared.web.uploads import decoding, documented_body, read_picture
 
 
 class RunLengths(Value):

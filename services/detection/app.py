@@ -1,10 +1,10 @@
 """Detection: finds hands and products, follows them, and sees them cross the shelf's edge."""
 
-from services.detection.api import routes
-from services.detection.detector import SHIPPED_MODEL, Detector
-from services.detection.worker import DetectionWorker
-from shared.context import Context, Service
-from shared.streams import FOOTAGE, PHOTOS
+from cabinet.services.detection.api import routes
+from cabinet.services.detection.inference.detector import SHIPPED_MODEL, Detector
+from cabinet.services.detection.worker import DetectionWorker
+from cabinet.shared.context import Context, Service
+from cabinet.shared.messaging.streams import FOOTAGE, PHOTOS
 
 
 def build(context: Context) -> Service:

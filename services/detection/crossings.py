@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from services.detection.geometry import Region, containment, gap
-from services.detection.linking import Path, Spot, is_resting, travel, velocity
-from services.detection.looks import FIRM_SCORE
-from services.detection.scenery import Scenery
-from shared.contract import Reason, ReasonCode
-from shared.messages import Crossing
+from cabinet.services.detection.inference.geometry import Region, containment, gap
+from cabinet.services.detection.linking import Path, Spot, is_resting, travel, velocity
+from cabinet.services.detection.looks import FIRM_SCORE
+from cabinet.services.detection.scenery import Scenery
+from cabinet.shared.domain.contract import Reason, ReasonCode
+from cabinet.shared.domain.findings import Crossing
 
 HYSTERESIS_SIZES = 0.12  # how far past the edge a product must go to have changed sides
 LEAST_SPEED = 0.001  # its own sizes a millisecond; slower, and it is heading nowhere

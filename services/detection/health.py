@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 
-from services.detection.looks import Look
-from shared.contract import Reason, ReasonCode
-from shared.footage import spans
-from shared.messages import Frame
+from cabinet.services.detection.looks import Look
+from cabinet.shared.domain.contract import Reason, ReasonCode
+from cabinet.shared.domain.findings import Frame
+from cabinet.shared.messaging.visit_state import spans
 
 LONGEST_GAP_MS = 450  # a product is in view for about this long
 LONGEST_DARK_END_MS = 4000  # the door's swing and the exposure's settling, with room to spare

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from services.detection.geometry import area, gap, middle, overlap
-from services.detection.looks import FIRM_SCORE, Look, Thing
-from shared.arrays import Floats
-from shared.messages import Box
+from cabinet.services.detection.inference.geometry import area, gap, middle, overlap
+from cabinet.services.detection.looks import FIRM_SCORE, Look, Thing
+from cabinet.shared.domain.findings import Box
+from cabinet.shared.vision.arrays import Floats
 
 LOST_MS = 500  # a moving product unseen for longer is not expected back
 VELOCITY_MS = 120  # the span that a speed is measured over; shorter, and box jitter rules it

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from services.detection.crossings import TOGETHER_MS, Passage
-from services.detection.geometry import Region, gap
-from services.detection.linking import Path, Spot
-from services.detection.looks import FIRM_SCORE
-from services.detection.scenery import CHANGED_LEVELS, HEIGHT, Scenery, hands_in
-from shared.arrays import Floats
+from cabinet.services.detection.crossings import TOGETHER_MS, Passage
+from cabinet.services.detection.inference.geometry import Region, gap
+from cabinet.services.detection.linking import Path, Spot
+from cabinet.services.detection.looks import FIRM_SCORE
+from cabinet.services.detection.scenery import CHANGED_LEVELS, HEIGHT, Scenery, hands_in
+from cabinet.shared.vision.arrays import Floats
 
 SPOTS, LEAST_SPOTS = 3, 2
 REFERENCES_MS = (-1600, -900, 500, 1100)  # from the crossing

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 from pydantic import ConfigDict
 
-from services.detection.detector import Detection
-from services.detection.geometry import Region, middle
-from shared.arrays import Image
-from shared.contract import Polygon, Value
-from shared.footage import RUN_FRAMES
-from shared.messages import Box, Frame
+from cabinet.services.detection.inference.detector import Detection
+from cabinet.services.detection.inference.geometry import Region, middle
+from cabinet.shared.domain.contract import Polygon, Value
+from cabinet.shared.domain.findings import Box, Frame
+from cabinet.shared.messaging.visit_state import RUN_FRAMES
+from cabinet.shared.vision.arrays import Image
 
 FAINT_SCORE = 0.3  # enough to carry a track on, though not to start one
 FIRM_SCORE = 0.5

@@ -13,11 +13,11 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from services.detection.geometry import overlap
-from services.detection.looks import FAINT_SCORE, FIRM_SCORE, Look, Thing
-from shared.arrays import Image
-from shared.footage import RUN_FRAMES
-from shared.messages import Frame
+from cabinet.services.detection.inference.geometry import overlap
+from cabinet.services.detection.looks import FAINT_SCORE, FIRM_SCORE, Look, Thing
+from cabinet.shared.domain.findings import Frame
+from cabinet.shared.messaging.visit_state import RUN_FRAMES
+from cabinet.shared.vision.arrays import Image
 
 HAND_STRIDE = 2  # a product may show well in only half of its frames, but its hand warns of it
 LONGEST_UNSEEN_MS = 200  # above four frames at 25 fps; slower cameras are looked at more often

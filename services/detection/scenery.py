@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 import cv2
 import numpy as np
 
-from services.detection.linking import Path, Spot
-from services.detection.looks import Look
-from shared.arrays import Floats, Image, Mask
-from shared.choosing import thinned
+from cabinet.services.detection.linking import Path, Spot
+from cabinet.services.detection.looks import Look
+from cabinet.shared.vision.arrays import Floats, Image, Mask
+from cabinet.shared.vision.subsampling import subsample
 
 HEIGHT = 90  # pixels, at which frames are compared
 LONGEST_SIDE = 160  # a frame need not be decoded any larger for that
@@ -52,7 +52,7 @@ class Scenery:
         """Whether it is part of the room: a chair's arm becomes a product as a hand passes it."""
         times = [path[0].t_ms + t for t in BEFORE_MS] + [path[-1].t_ms + t for t in AFTER_MS]
         references, shares = self.apart_from(path, times), []
-        for spot in thinned(spots, SPOTS):
+        for spot in subsample(spots, SPOTS):
             if (change := self.change(spot.look, references)) is None:
                 return False
             size = change.shape[::-1]

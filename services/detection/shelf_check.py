@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from services.detection.crossings import SURE_SCORE, Passage
-from services.detection.geometry import Region, overlap
-from services.detection.linking import Path, is_resting
-from services.detection.looks import Look
-from shared.contract import Reason, ReasonCode
+from cabinet.services.detection.crossings import SURE_SCORE, Passage
+from cabinet.services.detection.inference.geometry import Region, overlap
+from cabinet.services.detection.linking import Path, is_resting
+from cabinet.services.detection.looks import Look
+from cabinet.shared.domain.contract import Reason, ReasonCode
 
 LOOKS_AT_EACH_END = 3
 SAME_PLACE = 0.3  # overlap; a product put back is rarely put back exactly

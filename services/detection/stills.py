@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from services.detection.crossings import SURE_SCORE, Passage
-from services.detection.geometry import Region, overlap
-from services.detection.linking import Spot
-from services.detection.looks import Look
-from shared.arrays import Image, Mask
-from shared.contract import Camera, Direction, Reason, ReasonCode
-from shared.messages import Box, Crossing
+from cabinet.services.detection.crossings import SURE_SCORE, Passage
+from cabinet.services.detection.inference.geometry import Region, overlap
+from cabinet.services.detection.linking import Spot
+from cabinet.services.detection.looks import Look
+from cabinet.shared.domain.contract import Camera, Direction, Reason, ReasonCode
+from cabinet.shared.domain.findings import Box, Crossing
+from cabinet.shared.vision.arrays import Image, Mask
 
 COMPARED_SIZE = (192, 192)
 CHANGED_LEVELS = 22  # of 255, in any colour, once the exposure is matched; noise gives under 10

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from services.detection.crossings import Passage, judge
-from services.detection.geometry import Region
-from services.detection.linking import link
-from services.detection.looks import Look
-from services.detection.scenery import Pictures, Scenery
-from services.detection.shelf_check import check_shelf
-from services.detection.unseen import unseen_movements
-from shared.contract import Camera, Reason
+from cabinet.services.detection.crossings import Passage, judge
+from cabinet.services.detection.inference.geometry import Region
+from cabinet.services.detection.linking import link
+from cabinet.services.detection.looks import Look
+from cabinet.services.detection.scenery import Pictures, Scenery
+from cabinet.services.detection.shelf_check import check_shelf
+from cabinet.services.detection.unseen import unseen_movements
+from cabinet.shared.domain.contract import Camera, Reason
 
 
 def track_video(

@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 
-from services.detection.crossings import (
+from cabinet.services.detection.crossings import (
     COAST_MS,
     NEAR_MS,
     PLAIN_SCORE,
     Passage,
     crossings_of,
 )
-from services.detection.geometry import Region
-from services.detection.linking import Path, link, velocity
-from services.detection.loads import carries_more
-from services.detection.looks import Look
-from services.detection.scenery import Scenery
-from shared.contract import Reason, ReasonCode
-from shared.messages import Crossing
+from cabinet.services.detection.inference.geometry import Region
+from cabinet.services.detection.linking import Path, link, velocity
+from cabinet.services.detection.loads import carries_more
+from cabinet.services.detection.looks import Look
+from cabinet.services.detection.scenery import Scenery
+from cabinet.shared.domain.contract import Reason, ReasonCode
+from cabinet.shared.domain.findings import Crossing
 
 FORGOTTEN_MS = 2500
 HEADING_SIZES = 0.25

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from services.detection.crossings import Passage
-from services.detection.geometry import area, intersection
-from services.detection.linking import Path, Spot, velocity
-from services.detection.outlines import outline_of
-from shared.messages import Frame, Sighting, Track, View
+from cabinet.services.detection.crossings import Passage
+from cabinet.services.detection.inference.geometry import area, intersection
+from cabinet.services.detection.inference.outlines import outline_of
+from cabinet.services.detection.linking import Path, Spot, velocity
+from cabinet.shared.domain.findings import Frame, Track, TrackPoint, View
 
 CROSSING_VIEWS = 4
 OTHER_VIEWS = 2  # from before or after, when it may have stood in full view with no hand on it
@@ -24,7 +24,7 @@ def as_track(passage: Passage, camera: str, frames: Mapping[int, Frame]) -> Trac
     chosen = best_spots(near, CROSSING_VIEWS) + best_spots(other, OTHER_VIEWS)
     return Track(
         camera=camera,
-        sightings=[Sighting(seq=s.look.seq, t_ms=s.t_ms, box=s.thing.box) for s in passage.path],
+        sightings=[TrackPoint(seq=s.look.seq, t_ms=s.t_ms, box=s.thing.box) for s in passage.path],
         crossings=passage.crossings,
         suspicion=passage.suspicion,
         views=[_view(spot, clear, frames) for spot, clear in chosen],

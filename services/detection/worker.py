@@ -9,35 +9,27 @@ from typing import get_args
 import numpy as np
 from prometheus_client import Counter
 
-from services.detection import sampling, scenery
-from services.detection.crossings import Passage
-from services.detection.detector import Detector, Use
-from services.detection.glimpses import follow, glimpses_of
-from services.detection.health import missing_frames, video_faults
-from services.detection.looks import FAINT_SCORE, Detect, Look, look_at
-from services.detection.outlines import main_product
-from services.detection.stills import between_photos, on_tray
-from services.detection.tracking import track_video
-from services.detection.views import as_track
-from shared.arrays import Image
-from shared.batching import Batcher
-from shared.context import Context
-from shared.contract import Camera, Kind, Reason, ReasonCode
-from shared.errors import InputError
-from shared.footage import Progress
-from shared.images import decode
-from shared.messages import (
-    Findings,
-    Footage,
-    FootageEnded,
-    Frame,
-    FramesStored,
-    Glimpse,
-    Question,
-    Track,
-)
-from shared.questions import GLIMPSES
-from shared.streams import TRACKED
+from cabinet.services.detection import sampling, scenery
+from cabinet.services.detection.crossings import Passage
+from cabinet.services.detection.health import missing_frames, video_faults
+from cabinet.services.detection.inference.detector import Detector, Use
+from cabinet.services.detection.inference.glimpses import follow, glimpses_of
+from cabinet.services.detection.inference.outlines import main_product
+from cabinet.services.detection.looks import FAINT_SCORE, Detect, Look, look_at
+from cabinet.services.detection.stills import between_photos, on_tray
+from cabinet.services.detection.tracking import track_video
+from cabinet.services.detection.views import as_track
+from cabinet.shared.context import Context
+from cabinet.shared.domain.contract import Camera, Kind, Reason, ReasonCode
+from cabinet.shared.domain.findings import Findings, Frame, Glimpse, Track
+from cabinet.shared.errors import InputError
+from cabinet.shared.messaging.messages import Footage, FootageEnded, FramesStored, Question
+from cabinet.shared.messaging.rpc import GLIMPSES
+from cabinet.shared.messaging.streams import TRACKED
+from cabinet.shared.messaging.visit_state import VisitState
+from cabinet.shared.vision.arrays import Image
+from cabinet.shared.vision.batching import Batcher
+from cabinet.shared.vision.images import decode
 
 GPU_BATCH = 32
 WAIT_SECONDS, MOST_WAITS = 0.015, 20  # for a look that another worker has claimed; it may be dead
@@ -89,7 +81,7 @@ class DetectionWorker:
         """Looks at each run of frames that this upload has made whole."""
         if not is_video(message.camera, message.kind):
             return
-        progress = Progress(self._bus, message.visit_id)
+        progress = VisitState(self._bus, message.visit_id)
         runs = sampling.whole_runs(message.seqs)
         frames = progress.frames(message.name, sorted({seq for run in runs for seq in run}))
         whole = [run for run in runs if all(seq in frames for seq in run)]
@@ -98,7 +90,7 @@ class DetectionWorker:
 
     def _sample(
         self,
-        progress: Progress,
+        progress: VisitState,
         name: str,
         camera: Camera,
         runs: Sequence[Sequence[int]],
@@ -144,7 +136,7 @@ class DetectionWorker:
         return list(looks.values())
 
     def _conclude(self, ended: FootageEnded) -> Findings:
-        progress = Progress(self._bus, ended.visit_id)
+        progress = VisitState(self._bus, ended.visit_id)
         if sealed := progress.sealed():
             return sealed
         tracks, reasons, complete = list[Track](), list[Reason](), ended.counts is not None
@@ -177,7 +169,12 @@ class DetectionWorker:
         return progress.seal(findings) if complete else findings
 
     def _all_looks(
-        self, progress: Progress, name: str, camera: Camera, kind: Kind, frames: Mapping[int, Frame]
+        self,
+        progress: VisitState,
+        name: str,
+        camera: Camera,
+        kind: Kind,
+        frames: Mapping[int, Frame],
     ) -> list[Look]:
         seqs = list(frames)
         if not is_video(camera, kind):

@@ -5,13 +5,13 @@ import base64
 from fastapi import APIRouter, Request
 from pydantic import Field
 
-from services.inspection.classifier import ShapeSet
-from services.inspection.sets import ShapeSets
-from services.inspection.silhouettes import WORKING_SIDE, from_picture
-from shared.auth import OPERATOR_ONLY
-from shared.contract import Identifier, Value
-from shared.images import decode, encode_png
-from shared.uploads import decoding, documented_body, read_parts, read_picture
+from cabinet.services.inspection.classifier import ShapeSet
+from cabinet.services.inspection.sets import ShapeSets
+from cabinet.services.inspection.silhouettes import WORKING_SIDE, from_picture
+from cabinet.shared.domain.contract import Identifier, Value
+from cabinet.shared.vision.images import decode, encode_png
+from cabinet.shared.web.auth import OPERATOR_ONLY
+from cabinet.shared.web.uploads import decoding, documented_body, read_parts, read_picture
 
 
 class Taught(Value):

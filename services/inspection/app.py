@@ -1,11 +1,11 @@
 """Inspection: knows a pack by its outline, and sees when a returned one is crushed."""
 
-from services.inspection.api import routes
-from services.inspection.classifier import SHIPPED_MODEL, ShapeSet
-from services.inspection.sets import ShapeSets
-from services.inspection.worker import InspectionWorker
-from shared.context import Context, Service
-from shared.streams import WATCHED
+from cabinet.services.inspection.api import routes
+from cabinet.services.inspection.classifier import SHIPPED_MODEL, ShapeSet
+from cabinet.services.inspection.sets import ShapeSets
+from cabinet.services.inspection.worker import InspectionWorker
+from cabinet.shared.context import Context, Service
+from cabinet.shared.messaging.streams import WATCHED
 
 
 def build(context: Context) -> Service:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from services.inspection.deviation import Deviation, deviation
-from services.inspection.signals import POINTS, centred, describe
-from services.inspection.silhouettes import Silhouette
-from shared.arrays import Floats
-from shared.runtime import Model
+from cabinet.services.inspection.deviation import Deviation, deviation
+from cabinet.services.inspection.signals import POINTS, centred, describe
+from cabinet.services.inspection.silhouettes import Silhouette
+from cabinet.shared.vision.arrays import Floats
+from cabinet.shared.vision.runtime import Model
 
 SHIPPED_MODEL = Path(__file__).parent / "model"
 SHIPPED_SET = "packs"

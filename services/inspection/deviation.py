@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from shared.arrays import Floats, Image
+from cabinet.shared.vision.arrays import Floats, Image
 
 TRIED = 4  # of the known outlines, the best this many by a quick fit get a careful one
 FITS = 3

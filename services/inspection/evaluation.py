@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from services.inspection.classifier import ShapeSet, features
-from services.inspection.silhouettes import Silhouette, from_picture
-from shared.errors import InputError
-from shared.images import read_image, sorted_pictures
-from shared.progress import progress
+from cabinet.services.inspection.classifier import ShapeSet, features
+from cabinet.services.inspection.silhouettes import Silhouette, from_picture
+from cabinet.shared.errors import InputError
+from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.training.splits import sorted_pictures
+from cabinet.shared.vision.images import read_image
 
 
 def read_shapes(source: Path, split: str) -> dict[str, list[Silhouette]]:

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 import cv2
 import numpy as np
 
-from services.inspection.classifier import ShapeSet
-from services.inspection.deviation import Deviation, deviation
-from services.inspection.signals import centred
-from services.inspection.silhouettes import Silhouette, from_mask
-from shared.arrays import Floats
-from shared.crops import decode_outline_mask
-from shared.messages import Identity, Outline, Track
+from cabinet.services.inspection.classifier import ShapeSet
+from cabinet.services.inspection.deviation import Deviation, deviation
+from cabinet.services.inspection.signals import centred
+from cabinet.services.inspection.silhouettes import Silhouette, from_mask
+from cabinet.shared.domain.findings import Identity, Outline, Track
+from cabinet.shared.vision.arrays import Floats
+from cabinet.shared.vision.crops import decode_outline_mask
 
 RIVAL_SCORE = 0.02  # a candidate below this is not a close call, whatever its proportions
 LEAST_FILL = 0.4  # of its rectangle; a mask that fills less has fallen apart

@@ -7,13 +7,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from services.inspection.classifier import SHIPPED_SET, ShapeSet
-from services.inspection.silhouettes import Silhouette
-from shared.context import Context
-from shared.errors import ConflictError, InputError, NotFoundError
-from shared.files import digest
-from shared.runtime import CARD_FILE, MODEL_FILE, Model
-from shared.uploads import Upload
+from cabinet.services.inspection.classifier import SHIPPED_SET, ShapeSet
+from cabinet.services.inspection.silhouettes import Silhouette
+from cabinet.shared.context import Context
+from cabinet.shared.errors import ConflictError, InputError, NotFoundError
+from cabinet.shared.storage.files import digest
+from cabinet.shared.vision.runtime import CARD_FILE, MODEL_FILE, Model
+from cabinet.shared.web.uploads import Upload
 
 SETS_IN_MEMORY = 16
 TRIANGLE = Silhouette(np.array([[0.0, 0], [90, 0], [0, 60]]))

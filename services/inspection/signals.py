@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from scipy.fft import dct
 
-from services.inspection.silhouettes import Silhouette, resampled
-from shared.arrays import Floats
+from cabinet.services.inspection.silhouettes import Silhouette, resampled
+from cabinet.shared.vision.arrays import Floats
 
 POINTS = 128
 SPECTRUM = 64  # DCT coefficients of the outer profile; the rest are the pixel grid's noise

@@ -7,9 +7,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from shared.arrays import Floats, Image, Mask
-from shared.errors import InputError
-from shared.images import shrink
+from cabinet.shared.errors import InputError
+from cabinet.shared.vision.arrays import Floats, Image, Mask
+from cabinet.shared.vision.images import shrink
 
 WORKING_SIDE = 512  # pixels; finer detail is below what 128 points round an outline can hold
 LEAST_CONTRAST = 20  # levels between the object and its ground

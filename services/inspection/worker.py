@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
-from services.inspection import inspector
-from services.inspection.classifier import ShapeSet
-from services.inspection.silhouettes import Silhouette
-from shared.context import Context
-from shared.files import visit_folder
-from shared.images import encode_png
-from shared.messages import Findings, Inspection, Map, Outline, Track
-from shared.streams import INSPECTED
-from shared.tables import PhotoRow
+from cabinet.services.inspection import inspector
+from cabinet.services.inspection.classifier import ShapeSet
+from cabinet.services.inspection.silhouettes import Silhouette
+from cabinet.shared.context import Context
+from cabinet.shared.domain.findings import Findings, Inspection, Map, Outline, Track
+from cabinet.shared.messaging.streams import INSPECTED
+from cabinet.shared.storage.files import visit_folder
+from cabinet.shared.storage.tables import PhotoRow
+from cabinet.shared.vision.images import encode_png
 
 MOST_PHOTOS = 60  # of a SKU: the latest
 

@@ -4,13 +4,13 @@ from datetime import datetime
 
 from fastapi import APIRouter, Request, Response
 
-from services.recognition.enrolment import KEPT_SIDE, Enrolment
-from shared.auth import OPERATOR_ONLY, STAFF
-from shared.contract import Identifier, Sku, Value
-from shared.crops import crop, natural_size
-from shared.images import decode, encode_jpeg
-from shared.messages import Identity
-from shared.uploads import Upload, decoding, documented_body, read_parts, read_picture
+from cabinet.services.recognition.enrolment import KEPT_SIDE, Enrolment
+from cabinet.shared.domain.contract import Identifier, Sku, Value
+from cabinet.shared.domain.findings import Identity
+from cabinet.shared.vision.crops import crop, natural_size
+from cabinet.shared.vision.images import decode, encode_jpeg
+from cabinet.shared.web.auth import OPERATOR_ONLY, STAFF
+from cabinet.shared.web.uploads import Upload, decoding, documented_body, read_parts, read_picture
 
 
 class Photo(Value):

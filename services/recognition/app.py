@@ -1,11 +1,11 @@
 """Recognition: keeps the gallery of enrolled photos, and says which SKU each track is."""
 
-from services.recognition.api import routes
-from services.recognition.embedder import SHIPPED_MODEL, Embedder
-from services.recognition.enrolment import Enrolment
-from services.recognition.worker import RecognitionWorker
-from shared.context import Context, Service, every
-from shared.streams import TRACKED
+from cabinet.services.recognition.api import routes
+from cabinet.services.recognition.embedder import SHIPPED_MODEL, Embedder
+from cabinet.services.recognition.enrolment import Enrolment
+from cabinet.services.recognition.worker import RecognitionWorker
+from cabinet.shared.context import Context, Service, every
+from cabinet.shared.messaging.streams import TRACKED
 
 REFRESH_SECONDS = 5  # so that a visit seldom has to wait for the gallery to be rebuilt
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from shared.arrays import Floats, Image
-from shared.crops import crop, natural_size
+from cabinet.shared.vision.arrays import Floats, Image
+from cabinet.shared.vision.crops import crop, natural_size
 
 HEIGHT = 288  # pixels; half as sharp again as the embedding's crop
 MOST_DETAILS, MOST_PHOTOS = 300, 8  # of a picture, and of a SKU: its latest

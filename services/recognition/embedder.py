@@ -8,11 +8,11 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from services.recognition.gallery import Calibration, Points
-from shared.arrays import Floats, Image, Mask
-from shared.crops import CROP_SIZE
-from shared.images import GREY
-from shared.runtime import Model
+from cabinet.services.recognition.gallery import Calibration, Points
+from cabinet.shared.vision.arrays import Floats, Image, Mask
+from cabinet.shared.vision.crops import CROP_SIZE
+from cabinet.shared.vision.images import GREY
+from cabinet.shared.vision.runtime import Model
 
 SHIPPED_MODEL = Path(__file__).parent / "model"
 RESTORER = "restorer"  # its folder, inside the recogniser's

@@ -12,21 +12,21 @@ import numpy as np
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from services.recognition.details import LEAST_DETAILS, MOST_PHOTOS, details_of, favour
-from services.recognition.embedder import Embedder
-from services.recognition.gallery import Gallery
-from services.recognition.modes import Modes, fit_modes
-from shared.arrays import Floats, Image
-from shared.context import Context
-from shared.crops import crop, decode_outline_mask
-from shared.database import count_of, count_up, upsert
-from shared.errors import InputError, NotFoundError, TooLargeError
-from shared.files import digest, photo_file
-from shared.images import decode, encode_jpeg, shrink
-from shared.messages import Identity, Outline
-from shared.questions import locate
-from shared.tables import GALLERY_VERSION, EmbeddingRow, PhotoRow
-from shared.uploads import Upload
+from cabinet.services.recognition.details import LEAST_DETAILS, MOST_PHOTOS, details_of, favour
+from cabinet.services.recognition.embedder import Embedder
+from cabinet.services.recognition.gallery import Gallery
+from cabinet.services.recognition.modes import Modes, fit_modes
+from cabinet.shared.context import Context
+from cabinet.shared.domain.findings import Identity, Outline
+from cabinet.shared.errors import InputError, NotFoundError, TooLargeError
+from cabinet.shared.messaging.rpc import locate
+from cabinet.shared.storage.database import count_of, count_up, upsert
+from cabinet.shared.storage.files import digest, photo_file
+from cabinet.shared.storage.tables import GALLERY_VERSION, EmbeddingRow, PhotoRow
+from cabinet.shared.vision.arrays import Floats, Image
+from cabinet.shared.vision.crops import crop, decode_outline_mask
+from cabinet.shared.vision.images import decode, encode_jpeg, shrink
+from cabinet.shared.web.uploads import Upload
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class Enrolment:
         """Which SKU those views of one product show, and their indices with the best first."""
         points = self._embedder.embed([self._crop(*view) for view in shown])
 
-        def second_look(skus: Sequence[str]) -> Floats:
+        def rerank(skus: Sequence[str]) -> Floats:
             image, outline = shown[int(points.fidelity.argmax())]
             seen = details_of(image, outline.corners)
             if len(seen) < LEAST_DETAILS:
@@ -61,7 +61,7 @@ class Enrolment:
             latest = ([row.id for row in self.photos(sku)[-MOST_PHOTOS:]] for sku in skus)
             return favour(seen, list(map(self._details, skus, map(tuple, latest))))
 
-        return self.gallery().identify(points, stocked, second_look)
+        return self.gallery().identify(points, stocked, rerank)
 
     def _crop(self, image: Image, outline: Outline) -> Image:
         hands = decode_outline_mask(outline.hand_mask)

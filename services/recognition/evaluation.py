@@ -6,34 +6,36 @@ from functools import cache, partial
 
 import numpy as np
 
-from services.recognition.details import MOST_PHOTOS, details_of, favour
-from services.recognition.embedder import Embedder
-from services.recognition.gallery import Gallery
-from services.recognition.modes import MAX_MODES, Modes, fit_modes
-from shared.arrays import Floats, Image
-from shared.choosing import thinned
-from shared.crops import Specimen, crop, decode_outline_mask
-from shared.errors import InputError
-from shared.progress import progress
+from cabinet.services.recognition.details import MOST_PHOTOS, details_of, favour
+from cabinet.services.recognition.embedder import Embedder
+from cabinet.services.recognition.gallery import Gallery
+from cabinet.services.recognition.modes import MAX_MODES, Modes, fit_modes
+from cabinet.shared.errors import InputError
+from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.vision.arrays import Floats, Image
+from cabinet.shared.vision.crops import LabelledCrop, crop, decode_outline_mask
+from cabinet.shared.vision.subsampling import subsample
 
 ACCEPTED_SHARE = 0.9
 
 
-def by_name(specimens: Iterable[Specimen], most: int | None = None) -> dict[str, list[Specimen]]:
+def by_name(
+    specimens: Iterable[LabelledCrop], most: int | None = None
+) -> dict[str, list[LabelledCrop]]:
     """At most that many of each product, spread over its photos."""
-    photos = defaultdict[str, list[Specimen]](list)
+    photos = defaultdict[str, list[LabelledCrop]](list)
     for specimen in specimens:
         photos[specimen.name].append(specimen)
-    return {name: thinned(found, most) for name, found in photos.items()}
+    return {name: subsample(found, most) for name, found in photos.items()}
 
 
-def served_crop(embedder: Embedder, specimen: Specimen) -> Image:
+def served_crop(embedder: Embedder, specimen: LabelledCrop) -> Image:
     upright = crop(specimen.image, specimen.corners)
     return embedder.treated(upright, decode_outline_mask(specimen.hands))
 
 
 def enrol(
-    embedder: Embedder, photos: Mapping[str, Sequence[Specimen]], most_modes: int = MAX_MODES
+    embedder: Embedder, photos: Mapping[str, Sequence[LabelledCrop]], most_modes: int = MAX_MODES
 ) -> dict[str, Modes]:
     return {
         name: fit_modes(
@@ -45,8 +47,8 @@ def enrol(
 
 
 def second_looks(
-    photos: Mapping[str, Sequence[Specimen]],
-) -> Callable[[Specimen, Sequence[str]], Floats]:
+    photos: Mapping[str, Sequence[LabelledCrop]],
+) -> Callable[[LabelledCrop, Sequence[str]], Floats]:
     """For any specimen, the second look that the service would take with those enrolled."""
 
     @cache
@@ -59,8 +61,8 @@ def second_looks(
 
 def evaluate_recogniser(
     embedder: Embedder,
-    enrolled: Sequence[Specimen],
-    shown: Sequence[Specimen],
+    enrolled: Sequence[LabelledCrop],
+    shown: Sequence[LabelledCrop],
     most_photos: int | None,
     min_confidence: float,
 ) -> dict[str, object]:
@@ -68,7 +70,7 @@ def evaluate_recogniser(
     photos = by_name(enrolled, most_photos)
     if strangers := sorted({one.name for one in shown} - photos.keys()):
         raise InputError(f"these products have no photos to enrol from: {', '.join(strangers)}")
-    modes, second_look = enrol(embedder, photos), second_looks(photos)
+    modes, rerank = enrol(embedder, photos), second_looks(photos)
 
     @cache
     def gallery(without: str | None) -> Gallery:
@@ -76,10 +78,10 @@ def evaluate_recogniser(
 
     rows = []
     for one in progress(shown, "Recognising"):
-        view, again = embedder.embed([served_crop(embedder, one)]), partial(second_look, one)
+        view, again = embedder.embed([served_crop(embedder, one)]), partial(rerank, one)
         first, _ = gallery(None).identify(view)
-        final, _ = gallery(None).identify(view, second_look=again)
-        stranger, _ = gallery(one.name).identify(view, second_look=again)
+        final, _ = gallery(None).identify(view, rerank=again)
+        stranger, _ = gallery(one.name).identify(view, rerank=again)
         rights = (identity.candidates[0].sku == one.name for identity in (first, final))
         rows.append((*rights, final.confidence, stranger.confidence))
     first_right, right, confidence, as_stranger = np.array(rows, float).T

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, softmax
 
-from services.recognition.modes import Modes, offsets, unit, whitening
-from shared.arrays import Floats
-from shared.messages import Candidate, Identity
+from cabinet.services.recognition.modes import Modes, offsets, unit, whitening
+from cabinet.shared.domain.findings import Candidate, Identity
+from cabinet.shared.vision.arrays import Floats
 
 LOOK_ALIKE_COSINE = 0.85  # where flavours of one brand lie
 LEAST_RESULTANT = 0.8  # views that scatter more than this are not merely noisy
@@ -24,7 +24,7 @@ STOCKED_ODDS = 20.0
 ENROLLED_ODDS, UNENROLLED_ODDS = 0.4, 2.5
 # A large gallery is first searched along its main axes alone, and the best modes then in full.
 LARGE_GALLERY, SKETCH_AXES, SHORTLIST = 2000, 48, 200
-SecondLook = Callable[[Sequence[str]], Floats]  # log-odds in favour of each of those SKUs
+Reranker = Callable[[Sequence[str]], Floats]  # log-odds in favour of each of those SKUs
 
 
 class Points(NamedTuple):
@@ -127,7 +127,7 @@ class Gallery:
         self,
         points: Points,
         stocked: Collection[str] = (),
-        second_look: SecondLook | None = None,
+        rerank: Reranker | None = None,
     ) -> tuple[Identity, Floats]:
         """Which SKU the views show, and their indices with the best first."""
         if not self.skus:
@@ -139,8 +139,8 @@ class Gallery:
             logits -= np.log(STOCKED_ODDS) * np.array([name not in stocked for name in names])
         close = np.argsort(-logits)[:3]
         close = close[softmax(logits)[close] > CLOSE_CHANCE]
-        if second_look and len(close) > 1:
-            favour = second_look([names[n] for n in close])
+        if rerank and len(close) > 1:
+            favour = rerank([names[n] for n in close])
             logits[close] += favour - favour.min()
         order = np.argsort(-logits)[:MOST_CANDIDATES]
         odds = ENROLLED_ODDS if all(sku in self._places for sku in stocked) else UNENROLLED_ODDS

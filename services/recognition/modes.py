@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ive
 
-from shared.arrays import Floats
+from cabinet.shared.vision.arrays import Floats
 
 MAX_MODES = 12  # a pack's sides, old and new packaging, near and far
 SAME_MODE_COSINE = 0.75  # photos closer than this are one side of the pack

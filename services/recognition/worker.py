@@ -2,12 +2,12 @@
 
 from functools import cache
 
-from services.recognition.enrolment import Enrolment
-from shared.arrays import Image
-from shared.context import Context
-from shared.images import decode
-from shared.messages import Findings, Frame, Track
-from shared.streams import RECOGNISED
+from cabinet.services.recognition.enrolment import Enrolment
+from cabinet.shared.context import Context
+from cabinet.shared.domain.findings import Findings, Frame, Track
+from cabinet.shared.messaging.streams import RECOGNISED
+from cabinet.shared.vision.arrays import Image
+from cabinet.shared.vision.images import decode
 
 FRAME_SIDE = 960  # pixels; a product then has about as many as its crop
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from shared.images import GREY
+from cabinet.shared.vision.images import GREY
 
 NAME = "mobilenetv3_large_100.ra_in1k"
 FROZEN_BLOCKS = 4  # these work at the highest resolutions: most of the cost, least to learn

@@ -1,4 +1,4 @@
-"""Writes a trained network as the folder that `shared.runtime.Model` loads, and reads it back."""
+"""Writes a trained network as the folder that `runtime.Model` loads, and reads it back."""
 
 import json
 import logging
@@ -14,8 +14,8 @@ from onnx import numpy_helper
 from onnxruntime import quantization
 from torch import Tensor, nn
 
-from shared.arrays import Floats
-from shared.runtime import CARD_FILE, INT8_FILE, MODEL_FILE, file_hash
+from cabinet.shared.vision.arrays import Floats
+from cabinet.shared.vision.runtime import CARD_FILE, INT8_FILE, MODEL_FILE, file_hash
 
 HALVED = ".half"  # ends the name of a weight that is stored in 16 bits
 LEAST_HALVED = 1024  # numbers; biases and constants keep their precision

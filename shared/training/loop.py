@@ -18,8 +18,8 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from shared.errors import InputError
-from shared.progress import progress
+from cabinet.shared.errors import InputError
+from cabinet.shared.telemetry.progress import progress
 
 Net = TypeVar("Net", bound=nn.Module)
 Batch = TypeVar("Batch")

@@ -13,15 +13,15 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from services.behavior.actions import BEHAVIORS, HARMFUL, PATCH, STEPS, ActionModel, Clip
-from services.behavior.evaluation import Example
-from services.behavior.training.hoi import Network, harm_logits
-from shared.arrays import Floats
-from shared.errors import InputError
-from shared.runtime import Model
-from shared.training.export import amend_card, export
-from shared.training.loop import Group, Plan, fit, supplied
-from simulation.camera import relight
+from cabinet.services.behavior.actions import BEHAVIORS, HARMFUL, PATCH, STEPS, ActionModel, Clip
+from cabinet.services.behavior.evaluation import Example
+from cabinet.services.behavior.training.hoi import Network, harm_logits
+from cabinet.shared.errors import InputError
+from cabinet.shared.training.export import amend_card, export
+from cabinet.shared.training.loop import Group, Plan, fit, supplied
+from cabinet.shared.vision.arrays import Floats
+from cabinet.shared.vision.runtime import Model
+from cabinet.simulation.camera import relight
 
 AXES = {name: {0: "batch"} for name in (*Clip._fields, "chances", "harm")}
 VALIDATION_EVERY = 7

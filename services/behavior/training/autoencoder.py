@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shared.images import GREY
-from shared.training.backbone import SPREAD, Pixels, convolution, folded
+from cabinet.shared.training.backbone import SPREAD, Pixels, convolution, folded
+from cabinet.shared.vision.images import GREY
 
 BACKBONE, DIMENSIONS = "resnet18.a1_in1k", 128 + 256
 READ_ITEMS = 6  # the softmax is over these nearest items; at its temperature the rest get nothing

@@ -10,15 +10,23 @@ from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn import functional
 
-from services.behavior.damage import ENCODER, STRIDE, TERMS, DamageModel, Shown, fused, inner
-from services.behavior.training.autoencoder import Decoder, Encoder
-from services.behavior.training.episodes import JUDGED, Episodes, Normals, Trials, episodes
-from shared.arrays import Floats
-from shared.errors import InputError
-from shared.progress import progress
-from shared.runtime import Model
-from shared.training.export import amend_card, export
-from shared.training.loop import Group, Plan, device, fit, supplied
+from cabinet.services.behavior.damage import (
+    ENCODER,
+    STRIDE,
+    TERMS,
+    DamageModel,
+    MaskedCrop,
+    fused,
+    inner,
+)
+from cabinet.services.behavior.training.autoencoder import Decoder, Encoder
+from cabinet.services.behavior.training.episodes import JUDGED, Episodes, Normals, Trials, episodes
+from cabinet.shared.errors import InputError
+from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.training.export import amend_card, export
+from cabinet.shared.training.loop import Group, Plan, device, fit, supplied
+from cabinet.shared.vision.arrays import Floats
+from cabinet.shared.vision.runtime import Model
 
 GRID = {0: "batch", 2: "rows", 3: "columns"}
 MAP = {0: "batch", 1: "rows", 2: "columns"}
@@ -36,7 +44,7 @@ LEAST_PICTURES = 3
 VALIDATION_EVERY, VALIDATION_TRIALS = 6, 500
 # Of intact validation pictures, at the threshold. Pictures from another day raise many more.
 FALSE_ALARMS = 0.002
-Trial = tuple[Floats, Shown, Floats]  # the maps, what was judged, and where it was damaged
+Trial = tuple[Floats, MaskedCrop, Floats]  # the maps, what was judged, and where it was damaged
 
 
 def split(normals: Normals) -> tuple[Normals, Normals]:

@@ -9,15 +9,15 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from services.behavior.damage import Shown
-from shared.arrays import Mask
-from shared.images import smear
-from simulation import camera, people
-from simulation.damage import blemish
-from simulation.sprites import one_of, pose
-from simulation.views import gripped
+from cabinet.services.behavior.damage import MaskedCrop
+from cabinet.shared.vision.arrays import Mask
+from cabinet.shared.vision.images import smear
+from cabinet.simulation import camera, people
+from cabinet.simulation.damage import blemish
+from cabinet.simulation.sprites import one_of, pose
+from cabinet.simulation.views import gripped
 
-Normals = Sequence[Sequence[Shown]]  # each product's pictures
+Normals = Sequence[Sequence[MaskedCrop]]  # each product's pictures
 REMEMBERED, JUDGED = 4, 6
 
 
@@ -38,7 +38,7 @@ class Trials:
         self._held = not all(one.region.all() for found in normals for one in found)
         self._hands = [people.drawn_hand(rng) for _ in range(12)]
 
-    def varied(self, shown: Shown) -> Shown:
+    def varied(self, shown: MaskedCrop) -> MaskedCrop:
         rng, size = self._rng, shown.image.shape[1::-1]
         strength = 1 if self._held else 0.15
         middle = np.divide(size, 2)
@@ -47,9 +47,9 @@ class Trials:
         image = cv2.warpAffine(shown.image, moved, size, borderMode=cv2.BORDER_REPLICATE)
         edge = cv2.BORDER_CONSTANT if self._held else cv2.BORDER_REPLICATE
         region = cv2.warpAffine(shown.region, moved, size, borderMode=edge)
-        return Shown(camera.relight(rng, image, 0.04) if self._held else image, region)
+        return MaskedCrop(camera.relight(rng, image, 0.04) if self._held else image, region)
 
-    def judged(self, shown: Shown, harm: bool) -> tuple[Shown, Shown, Mask]:
+    def judged(self, shown: MaskedCrop, harm: bool) -> tuple[MaskedCrop, MaskedCrop, Mask]:
         """As it is to be judged, as it was before the harm, and where that is."""
         rng, shown = self._rng, self.varied(shown)
         region, image, where = shown.region, shown.image, np.zeros_like(shown.region)
@@ -64,7 +64,11 @@ class Trials:
         if self._held and rng.random() < 0.4:
             motion, soft = rng.normal(0, rng.choice([2, 9]), 2), rng.uniform(0.5, 2)
             both = [smear(cv2.GaussianBlur(one, (0, 0), soft), motion) for one in both]
-        return Shown(both[0], region, (motion[0], motion[1])), Shown(both[1], region), where
+        return (
+            MaskedCrop(both[0], region, (motion[0], motion[1])),
+            MaskedCrop(both[1], region),
+            where,
+        )
 
 
 def episodes(normals: Normals, size: int, rng: Generator) -> Iterator[Episodes]:

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from services.behavior.actions import HARMFUL, NODES, PATCH
-from shared.training.backbone import Pixels, convolution
+from cabinet.services.behavior.actions import HARMFUL, NODES, PATCH
+from cabinet.shared.training.backbone import Pixels, convolution
 
 WIDTH, LOOKS = 64, 24
 

@@ -7,17 +7,22 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from services.detection.detector import LABELS, Detector
-from services.detection.labels import Instance, LabelledImage, outlines, read_labelled
-from services.detection.looks import FIRM_SCORE
-from services.detection.training import data
-from services.detection.training.losses import Batch, detection_losses
-from services.detection.training.material import load_material
-from services.detection.training.network import Design
-from services.detection.training.train import continued, export_detector
-from shared.arrays import Image
-from shared.errors import InputError
-from shared.training.loop import Group, Plan, fit, supplied
+from cabinet.services.detection.datasets.labels import (
+    Instance,
+    LabelledImage,
+    outlines,
+    read_labelled,
+)
+from cabinet.services.detection.inference.detector import LABELS, Detector
+from cabinet.services.detection.looks import FIRM_SCORE
+from cabinet.services.detection.training import data
+from cabinet.services.detection.training.losses import Batch, detection_losses
+from cabinet.services.detection.training.material import load_material
+from cabinet.services.detection.training.network import Design
+from cabinet.services.detection.training.train import continued, export_detector
+from cabinet.shared.errors import InputError
+from cabinet.shared.training.loop import Group, Plan, fit, supplied
+from cabinet.shared.vision.arrays import Image
 
 IGNORED_SCORE = 0.05  # what the old model finds only faintly is taught as neither thing nor ground
 NEW_SHARE = 0.5  # the result lies this far along the way from the old weights to the tuned ones

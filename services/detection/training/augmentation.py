@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from shared.arrays import Image
+from cabinet.shared.vision.arrays import Image
 
 
 def sharpen(rng: Generator, image: Image) -> Image:

@@ -8,14 +8,14 @@ import torch
 from numpy.random import Generator
 from scipy.ndimage import find_objects
 
-from services.detection.detector import input_size, input_sizes
-from services.detection.training.augmentation import augment
-from services.detection.training.losses import IGNORED, Batch
-from services.detection.training.presets import Preset
-from shared.images import GREY
-from simulation.scenes import IGNORE, Composer, Material, Photo, pick
-from simulation.sprites import Canvas, centre, pose
-from simulation.stills import stills
+from cabinet.services.detection.inference.detector import input_size, input_sizes
+from cabinet.services.detection.training.augmentation import augment
+from cabinet.services.detection.training.losses import IGNORED, Batch
+from cabinet.services.detection.training.presets import Preset
+from cabinet.shared.vision.images import GREY
+from cabinet.simulation.scenes import IGNORE, Composer, Material, Photo, pick
+from cabinet.simulation.sprites import Canvas, centre, pose
+from cabinet.simulation.stills import stills
 
 SMALLEST_SIDE = 5  # pixels; below this nothing can be told from a smudge
 LEAST_VISIBLE = 0.12  # of a thing's area; low, because goods cross the line at the frame's edge

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shared.training.loop import device
+from cabinet.shared.training.loop import device
 
 TEACHER, PATCH, DIMENSIONS = "facebook/dinov2-small", 14, 384
 STRIDE = 16  # the level that learns from it

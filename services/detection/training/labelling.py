@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from services.detection.labels import (
+from cabinet.services.detection.datasets.labels import (
     HAND,
     PRODUCT,
     Instance,
@@ -19,11 +19,11 @@ from services.detection.labels import (
     read_labelled,
     to_coco,
 )
-from services.detection.training.teachers import Found, Teachers
-from shared.arrays import Floats, Image, Mask
-from shared.errors import InputError
-from shared.images import image_files, read_image, upright_size
-from shared.progress import progress
+from cabinet.services.detection.training.teachers import Found, Teachers
+from cabinet.shared.errors import InputError
+from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.vision.arrays import Floats, Image, Mask
+from cabinet.shared.vision.images import image_files, read_image, upright_size
 
 GOOD_MASK = 0.8  # below this, SAM's masks were mostly ragged or partial on contact sheets
 LARGEST_STRAY = 0.4  # of the picture

@@ -7,8 +7,15 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import generalized_box_iou_loss
 
-from services.detection.training.boxes import OFFSET_SCALE, best_apart, moved, overlaps, pick, sides
-from services.detection.training.network import (
+from cabinet.services.detection.training.boxes import (
+    OFFSET_SCALE,
+    best_apart,
+    moved,
+    overlaps,
+    pick,
+    sides,
+)
+from cabinet.services.detection.training.network import (
     BOX_SIDE,
     PROPOSAL_OVERLAP,
     Network,

@@ -10,15 +10,21 @@ from typing import Any
 import cv2
 import numpy as np
 
-from services.detection.labels import HAND, PRODUCT, Instance, LabelledImage, read_labelled
-from shared.arrays import Image
-from shared.errors import InputError
-from shared.images import read_image, shrink
-from shared.progress import progress
-from simulation.meshes import Mesh, read_meshes
-from simulation.people import Hand, photographed_hand
-from simulation.scenes import IGNORE, Material, Photo
-from simulation.sprites import Placed, Sprite, cut_out, trimmed
+from cabinet.services.detection.datasets.labels import (
+    HAND,
+    PRODUCT,
+    Instance,
+    LabelledImage,
+    read_labelled,
+)
+from cabinet.shared.errors import InputError
+from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.vision.arrays import Image
+from cabinet.shared.vision.images import read_image, shrink
+from cabinet.simulation.meshes import Mesh, read_meshes
+from cabinet.simulation.people import Hand, photographed_hand
+from cabinet.simulation.scenes import IGNORE, Material, Photo
+from cabinet.simulation.sprites import Placed, Sprite, cut_out, trimmed
 
 PHOTO_SIDE = 640  # pixels kept of a photo; scenes never show one much larger
 MOST_OUTLINES = 100  # of a photo; a scene numbers its things in one byte

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import nms, roi_align
 
-from services.detection.training.boxes import best_apart, moved
-from services.detection.training.presets import PRESETS, Preset
-from services.detection.training.wavelet import WaveletFilter
-from shared.training.backbone import Pixels, convolution
+from cabinet.services.detection.training.boxes import best_apart, moved
+from cabinet.services.detection.training.presets import PRESETS, Preset
+from cabinet.services.detection.training.wavelet import WaveletFilter
+from cabinet.shared.training.backbone import Pixels, convolution
 
 BOX_SIDE = 7
 ANCHOR_STRIDES = 2  # an anchor reaches this many strides each way from its cell

@@ -16,9 +16,9 @@ from transformers import (
     Sam2Model,
 )
 
-from shared.arrays import Floats, Image, Mask
-from shared.training.backbone import DEVIATION, MEAN
-from shared.training.loop import device, has_bfloat16
+from cabinet.shared.training.backbone import DEVIATION, MEAN
+from cabinet.shared.training.loop import device, has_bfloat16
+from cabinet.shared.vision.arrays import Floats, Image, Mask
 
 DETR, SAM = "facebook/detr-resnet-50", "facebook/sam2.1-hiera-tiny"
 OWL = "google/owlvit-base-patch32"

@@ -9,18 +9,18 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from services.detection.detector import LABELS, Detector, input_sizes
-from services.detection.training import data
-from services.detection.training.distillation import STRIDE, Distiller
-from services.detection.training.losses import Batch, detection_losses
-from services.detection.training.material import load_material
-from services.detection.training.network import Design, Network
-from services.detection.training.presets import PRESETS
-from shared.errors import InputError
-from shared.training.backbone import folded, spare_cpu
-from shared.training.export import export, read_weights
-from shared.training.loop import Group, Plan, device, fit, supplied
-from simulation.scenes import IGNORE
+from cabinet.services.detection.inference.detector import LABELS, Detector, input_sizes
+from cabinet.services.detection.training import data
+from cabinet.services.detection.training.distillation import STRIDE, Distiller
+from cabinet.services.detection.training.losses import Batch, detection_losses
+from cabinet.services.detection.training.material import load_material
+from cabinet.services.detection.training.network import Design, Network
+from cabinet.services.detection.training.presets import PRESETS
+from cabinet.shared.errors import InputError
+from cabinet.shared.training.backbone import folded, spare_cpu
+from cabinet.shared.training.export import export, read_weights
+from cabinet.shared.training.loop import Group, Plan, device, fit, supplied
+from cabinet.simulation.scenes import IGNORE
 
 AXES: dict[str, dict[int, str]] = {
     "images": {0: "batch", 1: "height", 2: "width"},

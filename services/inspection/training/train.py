@@ -10,15 +10,15 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from services.inspection.classifier import features, pack_outline
-from services.inspection.deviation import deviation
-from services.inspection.signals import HOLE_POINTS, HOLES, SPECTRUM, centred, describe
-from services.inspection.silhouettes import Silhouette
-from services.inspection.training.network import Stages
-from shared.arrays import Floats
-from shared.errors import InputError
-from shared.progress import progress
-from shared.training.export import export
+from cabinet.services.inspection.classifier import features, pack_outline
+from cabinet.services.inspection.deviation import deviation
+from cabinet.services.inspection.signals import HOLE_POINTS, HOLES, SPECTRUM, centred, describe
+from cabinet.services.inspection.silhouettes import Silhouette
+from cabinet.services.inspection.training.network import Stages
+from cabinet.shared.errors import InputError
+from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.training.export import export
+from cabinet.shared.vision.arrays import Floats
 
 AXES = {name: {0: "batch"} for name in ("features", "chances", "partial", "filtered")}
 EXAMPLES = 16_000  # varied copies, over all classes

@@ -9,19 +9,19 @@ from numpy.random import Generator
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from services.recognition.embedder import Embedder, Treatment
-from services.recognition.evaluation import enrol, served_crop
-from services.recognition.gallery import Calibration, Gallery, Match, Points
-from services.recognition.modes import fit_modes
-from services.recognition.training.data import Classes, as_detected
-from shared.arrays import Floats
-from shared.crops import Specimen, crop
-from shared.runtime import Model
-from shared.training.export import amend_card
-from simulation.packs import random_pack
-from simulation.people import Hand, bundle, phone
-from simulation.sprites import one_of, trimmed
-from simulation.views import Views, gripped, sprite_specimen
+from cabinet.services.recognition.embedder import Embedder, Treatment
+from cabinet.services.recognition.evaluation import enrol, served_crop
+from cabinet.services.recognition.gallery import Calibration, Gallery, Match, Points
+from cabinet.services.recognition.modes import fit_modes
+from cabinet.services.recognition.training.data import Classes, as_detected
+from cabinet.shared.training.export import amend_card
+from cabinet.shared.vision.arrays import Floats
+from cabinet.shared.vision.crops import LabelledCrop, crop
+from cabinet.shared.vision.runtime import Model
+from cabinet.simulation.packs import random_pack
+from cabinet.simulation.people import Hand, bundle, phone
+from cabinet.simulation.sprites import one_of, trimmed
+from cabinet.simulation.views import Views, gripped, sprite_specimen
 
 PHOTOS_ENROLLED = 5
 ROUNDS = 30
@@ -49,7 +49,7 @@ def calibrate(out: Path, classes: Classes, hands: Sequence[Hand]) -> None:
     amend_card(out, {"calibration": asdict(fitted), "classes_held_out": names})
 
 
-def _split(found: Sequence[Specimen]) -> int:
+def _split(found: Sequence[LabelledCrop]) -> int:
     return min(PHOTOS_ENROLLED, len(found) - 1)
 
 
@@ -78,7 +78,7 @@ def _treatments(
 def _chances(embedder: Embedder, classes: Classes, views: Views, rng: Generator) -> Calibration:
     """Enrols most classes from a few photos, shows it the rest, and maximises the likelihood."""
 
-    def in_a_visit(specimen: Specimen) -> list[Points]:
+    def in_a_visit(specimen: LabelledCrop) -> list[Points]:
         seen = (views.seen(specimen) for _ in range(VIEWS_A_TRACK))
         treated = [embedder.treated(view, as_detected(rng, hand)) for view, hand in seen]
         return [embedder.embed(treated), embedder.embed(treated[:2])]

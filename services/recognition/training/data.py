@@ -9,16 +9,16 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from services.recognition.embedder import hand_cover, masked
-from shared.arrays import Image, Mask
-from shared.crops import CROP_SIZE, MASK_SIZE, Specimen, crop
-from simulation.flavours import SWAPS, new_flavour, swapped
-from simulation.packs import random_pack
-from simulation.people import Hand
-from simulation.sprites import one_of
-from simulation.views import Retouch, Views, gripped, sprite_specimen
+from cabinet.services.recognition.embedder import hand_cover, masked
+from cabinet.shared.vision.arrays import Image, Mask
+from cabinet.shared.vision.crops import CROP_SIZE, MASK_SIZE, LabelledCrop, crop
+from cabinet.simulation.flavours import SWAPS, new_flavour, swapped
+from cabinet.simulation.packs import random_pack
+from cabinet.simulation.people import Hand
+from cabinet.simulation.sprites import one_of
+from cabinet.simulation.views import Retouch, Views, gripped, sprite_specimen
 
-Classes = Sequence[Sequence[Specimen]]
+Classes = Sequence[Sequence[LabelledCrop]]
 GENERATED_SHARE = 0.25
 MASKED_SHARE = 0.6  # of views with a hand; in the rest the detector is taken to have missed it
 
@@ -44,7 +44,7 @@ def pairs(classes: Classes, hands: Sequence[Hand], size: int, rng: Generator) ->
     views, named = Views(rng, hands), len(classes) * len(SWAPS)
     crops, labels = list[Image](), list[int]()
 
-    def add(both: Sequence[Specimen], retouch: Retouch | None, label: int | None) -> None:
+    def add(both: Sequence[LabelledCrop], retouch: Retouch | None, label: int | None) -> None:
         for index, specimen in enumerate(both):
             if index == 0 and rng.random() < 0.85:
                 crops.append(views.photographed(specimen, retouch))

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from services.recognition.training.texture import PATTERNS, Texture
-from shared.images import GREY
-from shared.training.backbone import SPREAD, Pixels
+from cabinet.services.recognition.training.texture import PATTERNS, Texture
+from cabinet.shared.training.backbone import SPREAD, Pixels
+from cabinet.shared.vision.images import GREY
 
 ENCODED = (16, 24, 40, 64, 96, 128)  # channels before the five dense blocks, and after each
 DECODED = (96, 64, 40, 24, 16)

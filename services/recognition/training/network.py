@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from services.recognition.training.texture import PATTERNS, Texture
-from shared.training.backbone import STAGE_CHANNELS, MobileNet, Pixels, convolution
+from cabinet.services.recognition.training.texture import PATTERNS, Texture
+from cabinet.shared.training.backbone import STAGE_CHANNELS, MobileNet, Pixels, convolution
 
 DIMENSIONS = 256
 WIDENED = (128, 320, 640)  # the early stages keep the colour and print that tell flavours apart

@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional
 
-from services.recognition.training.data import Classes, Holes, holes
-from services.recognition.training.generator import Generator, critic
-from services.recognition.training.network import Network
-from shared.crops import CROP_SIZE
-from shared.training.export import export
-from shared.training.loop import Group, Plan, device, fit, supplied
-from simulation.people import Hand
+from cabinet.services.recognition.training.data import Classes, Holes, holes
+from cabinet.services.recognition.training.generator import Generator, critic
+from cabinet.services.recognition.training.network import Network
+from cabinet.shared.training.export import export
+from cabinet.shared.training.loop import Group, Plan, device, fit, supplied
+from cabinet.shared.vision.crops import CROP_SIZE
+from cabinet.simulation.people import Hand
 
 PENALTY = 8  # the paper's lambda
 ADVERSARIAL, CONTOUR, RECOGNITION = 0.004, 0.01, 4.0  # weights beside a pixel loss of 1

@@ -10,20 +10,26 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from services.recognition.embedder import RESTORER, Embedder
-from services.recognition.evaluation import by_name
-from services.recognition.modes import unit
-from services.recognition.training.calibration import calibrate
-from services.recognition.training.data import Classes, Pairs, pairs
-from services.recognition.training.network import DIRECTION_LENGTH, MODES, Design, Learner, Network
-from services.recognition.training.restoration import export_restorer, train_restorer
-from shared.crops import CROP_SIZE, Specimen, crop
-from shared.errors import InputError
-from shared.training.backbone import folded, spare_cpu
-from shared.training.export import export, read_weights
-from shared.training.loop import Group, Plan, fit, supplied
-from simulation.flavours import SWAPS
-from simulation.people import Hand
+from cabinet.services.recognition.embedder import RESTORER, Embedder
+from cabinet.services.recognition.evaluation import by_name
+from cabinet.services.recognition.modes import unit
+from cabinet.services.recognition.training.calibration import calibrate
+from cabinet.services.recognition.training.data import Classes, Pairs, pairs
+from cabinet.services.recognition.training.network import (
+    DIRECTION_LENGTH,
+    MODES,
+    Design,
+    Learner,
+    Network,
+)
+from cabinet.services.recognition.training.restoration import export_restorer, train_restorer
+from cabinet.shared.errors import InputError
+from cabinet.shared.training.backbone import folded, spare_cpu
+from cabinet.shared.training.export import export, read_weights
+from cabinet.shared.training.loop import Group, Plan, fit, supplied
+from cabinet.shared.vision.crops import CROP_SIZE, LabelledCrop, crop
+from cabinet.simulation.flavours import SWAPS
+from cabinet.simulation.people import Hand
 
 AXES = {name: {0: "batch"} for name in ("crops", "points", "fidelity")}
 TRUNK = ("/body/", "/widen.")
@@ -31,7 +37,7 @@ PRETRAINED_SHARE = 0.3  # of the learning rate; more, and it forgets what new pr
 LEAST_CLASSES = 4
 
 
-def split_classes(specimens: Iterable[Specimen]) -> tuple[Classes, Classes]:
+def split_classes(specimens: Iterable[LabelledCrop]) -> tuple[Classes, Classes]:
     """Classes to train on, and one in six to calibrate on, in runs so that look-alikes stay."""
     classes = by_name(specimens)
     lonely = [name for name, found in classes.items() if len(found) < 2]
@@ -47,7 +53,7 @@ def split_classes(specimens: Iterable[Specimen]) -> tuple[Classes, Classes]:
 
 
 def train(
-    specimens: Iterable[Specimen],
+    specimens: Iterable[LabelledCrop],
     hands: Sequence[Hand],
     plan: Plan,
     card: Mapping[str, object],

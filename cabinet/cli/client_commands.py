@@ -1,0 +1,115 @@
+"""Commands that call a running system, at CABINET_URL with CABINET_OPERATOR_KEY."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from cabinet.client import Client
+from cabinet.shared.errors import InputError
+
+app = typer.Typer()
+
+
+@app.command()
+def enroll(
+    sku: str,
+    photos: Annotated[list[Path], Argument(exists=True, help="Photos, or folders of them.")],
+    price: Annotated[str | None, Option(help="Also set its price, such as 1.50.")] = None,
+    currency: Annotated[str | None, Option(help="The price's, such as EUR.")] = None,
+    name: Annotated[str | None, Option(help="For the bill; the SKU by default.")] = None,
+) -> None:
+    """Teach the system a product from a few photos."""
+    from cabinet.shared.vision.images import image_files
+
+    files = [file for path in photos for file in (image_files(path) if path.is_dir() else [path])]
+    if not files:
+        raise InputError("those folders hold no JPEG or PNG photos")
+    client = Client.from_environment()
+    if price is not None and currency is not None:
+        client.put_product(sku, name or sku, price, currency)
+    elif price or currency or name:
+        raise InputError("to set a name or price, give both --price and --currency")
+    answer = client.enrol(sku, [(file.name, file.read_bytes()) for file in files])
+    print(f'"{sku}" is enrolled with {len(answer["photos"])} photos')
+    for warning in answer["warnings"]:
+        print(f"warning: {warning}", file=sys.stderr)
+
+
+@app.command("import")
+def import_catalogue(
+    catalogue: Annotated[
+        Path, Argument(exists=True, dir_okay=False, help="sku, name, price, currency")
+    ],
+    currency: Annotated[str | None, Option(help="For rows that name none.")] = None,
+    encoding: Annotated[str, Option(help="Such as windows-1252 or utf-16.")] = "utf-8",
+) -> None:
+    """Add or update every product in a CSV file, or none if a row is wrong."""
+    query = {"encoding": encoding} | ({"currency": currency} if currency else {})
+    answer = Client.from_environment().call(
+        "POST", "catalogue", params=query, content=catalogue.read_bytes()
+    )
+    print(f"Imported {answer['imported']} products")
+
+
+@app.command()
+def upload_shapes(
+    name: str, model: Annotated[Path, Argument(exists=True, help="From `cabinet train shape`.")]
+) -> None:
+    """Have the system serve a shape set, at /v1/shapes/NAME."""
+    files = [("files", (file, (model / file).read_bytes())) for file in ("model.onnx", "card.json")]
+    answer = Client.from_environment().call("PUT", "shapes", name, files=files)
+    print(f'"{name}" knows {len(answer["classes"])} classes')
+
+
+@app.command()
+def register(
+    cabinet: str,
+    skus: Annotated[list[str], Argument(help="What it sells.")],
+    shelf: Annotated[str, Option(help='Corners in fractions of the frame: "0,0.8 1,0.8 1,1 0,1".')],
+    camera: str = "top",
+) -> None:
+    """Create a cabinet with one video camera, or replace its range and cameras."""
+    corners = [corner.split(",") for corner in shelf.split()]
+    answer = Client.from_environment().put_cabinet(cabinet, skus, {camera: {"shelf": corners}})
+    print(json.dumps(answer, indent=2, ensure_ascii=False))
+
+
+@app.command()
+def replay(
+    source: Annotated[Path, Argument(exists=True, help="A video, or a folder of frames.")],
+    cabinet: Annotated[str, Option(help="The cabinet that it was filmed in.")],
+    camera: Annotated[str | None, Option(help="Needed if the cabinet has several.")] = None,
+    kind: Annotated[str, Option(help="sale, restock or tray")] = "sale",
+    fps: Annotated[float, Option(min=1, help="For frames that carry no times.")] = 25,
+    annotate: Annotated[Path | None, Option(help="Write an MP4 with what was seen.")] = None,
+) -> None:
+    """Post a recording as firmware would, and print the order."""
+    from itertools import chain
+
+    from cabinet.datasets.recordings import read_recording
+    from cabinet.shared.domain.contract import Camera
+    from cabinet.shared.domain.findings import Track
+    from cabinet.shared.vision.clips import annotated, write_video
+
+    client = Client.from_environment()
+    cameras = client.call("GET", "cabinets", cabinet)["cameras"]
+    name = camera or (next(iter(cameras)) if len(cameras) == 1 else None)
+    if name is None or name not in cameras:
+        raise InputError(f"give --camera, one of: {', '.join(cameras)}")
+    if annotate and annotate.resolve() == source.resolve():
+        raise InputError("--annotate would overwrite the recording; give another file")
+    pictures = read_recording(source, fps)
+    first = next(pictures)  # a file that is no video must not leave a visit open
+    order = client.play(cabinet, {name: chain([first], pictures)}, kind=kind)
+    print(json.dumps(order, indent=2, ensure_ascii=False))
+    if annotate:
+        seen = client.call("GET", "orders", order["visit_id"], "tracks")["tracks"]
+        tracks = [Track.model_validate(track) for track in seen if track["camera"] == name]
+        view = Camera.model_validate(cameras[name])
+        write_video(
+            annotate, ((p.t_ms, annotated(p, view, tracks)) for p in read_recording(source, fps))
+        )

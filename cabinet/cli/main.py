@@ -1,0 +1,35 @@
+"""The `cabinet` command. Each command imports what it needs when it runs, to start quickly."""
+
+import sys
+
+import typer
+from pydantic import ValidationError
+
+from cabinet.cli import client_commands, eval_commands, system_commands, train_commands
+from cabinet.shared.errors import InputError, UnavailableError, explain
+
+EXTRAS = dict.fromkeys(("onnx", "pywt", "timm", "torch", "torchvision"), "train") | {
+    "transformers": "label"
+}
+
+app = typer.Typer(
+    help="Vision checkout for smart retail cabinets.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for commands in (system_commands, client_commands, train_commands, eval_commands):
+    app.add_typer(commands.app)
+
+
+def run() -> None:
+    try:
+        app(prog_name="cabinet")
+    except (InputError, UnavailableError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except ValidationError as error:
+        sys.exit(f"error: {error.title}: {explain(error.errors())}")
+    except ModuleNotFoundError as error:
+        if error.name not in EXTRAS:
+            raise
+        sys.exit(f'error: this command needs {error.name}: pip install ".[{EXTRAS[error.name]}]"')

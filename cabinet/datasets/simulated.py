@@ -1,0 +1,169 @@
+"""A simulated shop: its products, its cabinet and its labelled visits."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+
+from cabinet.client import Client, Json
+from cabinet.shared.errors import InputError
+from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.vision.video import Picture
+from cabinet.simulation.goods import Props, generated_range, product_photos
+from cabinet.simulation.scripts import (
+    HARMFUL,
+    INNOCENT,
+    ORDINARY,
+    SCENARIOS,
+    Script,
+    Trip,
+    random_script,
+)
+from cabinet.simulation.staging import Stage
+from cabinet.simulation.visits import DOOR_FRAMES, Film, shelf_region
+
+CAMERA, SECOND_CAMERA = "top", "side"
+CLIP_STEP = 3  # a behaviour clip keeps one frame in this many; the model reads no more than that
+
+
+@dataclass(frozen=True)
+class Visit:
+    scenario: str
+    script: Script
+    films: dict[str, Film]
+    cameras: dict[str, Json]
+    basket: dict[str, int]
+
+    @property
+    def film(self) -> Film:
+        return self.films[CAMERA]
+
+
+@dataclass(frozen=True)
+class Upload:
+    """What the firmware sends."""
+
+    height: int = 360
+    quality: int = 80
+    every: int = 1  # one frame in this many, of 25 a second
+
+
+class Shop:
+    def __init__(self, products: int, seed: int, props: Props | None = None) -> None:
+        """It sells the goods among the props, and as many generated packs as `products`."""
+        props = props or Props({})
+        self.seed, self.packs = seed, {**generated_range(products, seed), **props.goods}
+        if len(self.packs) < 2:
+            raise InputError("a simulated shop needs two or more products")
+        self.props = replace(props, goods=self.packs)
+        self.prices = {
+            sku: Decimal(120 + 35 * (n % 9)).scaleb(-2) for n, sku in enumerate(self.packs)
+        }
+
+    def stock(self, client: Client, cabinet_id: str) -> Json:
+        """Prices and enrols the products, and creates a cabinet that sells them."""
+        for sku, pack in self.packs.items():
+            name = sku.replace("-", " ").capitalize()
+            client.put_product(sku, name, str(self.prices[sku]), "EUR")
+            client.enrol(sku, [(f"{n}.jpg", photo) for n, photo in enumerate(product_photos(pack))])
+        return client.put_cabinet(cabinet_id, self.packs, {CAMERA: {"shelf": shelf_region()}})
+
+    def visit(
+        self,
+        scenario: str | Script,
+        number: int = 0,
+        height: int = 360,
+        turns: int = 0,
+        frames: int = 0,
+    ) -> Visit:
+        """The shopper first stands choosing for as long as it takes to fill `frames`."""
+        if isinstance(scenario, str) and scenario not in SCENARIOS:
+            choices = ", ".join(SCENARIOS)
+            raise InputError(f'there is no scenario "{scenario}"; choose from {choices}')
+        rng = np.random.default_rng([self.seed, 2, number])
+        name = scenario if isinstance(scenario, str) else scenario.behavior
+        script = (
+            random_script(rng, name, list(self.packs)) if isinstance(scenario, str) else scenario
+        )
+        stage, films, cameras = Stage(script, self.packs, rng), {}, {}
+        stage.dither(frames - 2 * DOOR_FRAMES - len(stage.moments))
+        for index, camera in enumerate((CAMERA, SECOND_CAMERA)[: script.cameras]):
+            size = height * 16 // 9, height
+            films[camera] = Film(script, stage, self.props, rng, size, turns + index, index > 0)
+            cameras[camera] = {"shelf": shelf_region(turns + index)}
+        basket = {
+            sku: units for sku, units in script.net.items() if units > 0 and sku in self.packs
+        }
+        return Visit(name, script, films, cameras, basket)
+
+    def visits(
+        self, numbers: Iterable[int], scenarios: Sequence[str], height: int
+    ) -> Iterator[Visit]:
+        """The scenarios in turn, with the camera mounted each way round."""
+        names = [one for name in scenarios for one in (ORDINARY if name == "ordinary" else [name])]
+        for number in numbers:
+            round_, place = divmod(number, len(names))
+            yield self.visit(names[place], number, height, (round_ + place) % 4)
+
+    def handlings(self, numbers: Iterable[int], height: int) -> Iterator[Visit]:
+        """One product each: bought, drunk from or torn by turns, and every other one put back."""
+        for number in numbers:
+            rng = np.random.default_rng([self.seed, 3, number])
+            kind = (0, 1, 2, 1, 3, 1)[number % 6]  # bought is 0, put back 1, and then the harms
+            sku = str(rng.choice(list(self.packs)))
+            act = HARMFUL[kind - 2] if kind > 1 else (*INNOCENT, None)[rng.integers(5 - kind)]
+            back = kind == 1 or (kind > 1 and rng.random() < 0.8)
+            script = Script([Trip(takes=(sku,), act=act), *[Trip(brings=(sku,))] * back])
+            yield self.visit(script, number, height, int(rng.integers(4)))
+
+
+def _require_empty(out: Path) -> None:
+    if out.exists() and any(out.iterdir()):
+        raise InputError(f"{out} is not empty; choose a new folder")
+
+
+def write_frames(pictures: Iterable[Picture], folder: Path) -> None:
+    folder.mkdir(parents=True)
+    for picture in pictures:
+        (folder / f"{picture.seq}_{picture.t_ms}.jpg").write_bytes(picture.data)
+
+
+def write_visits(
+    shop: Shop, count: int, scenarios: Sequence[str], upload: Upload, out: Path
+) -> None:
+    """In the layout that `cabinet eval visits` reads."""
+    _require_empty(out)
+    for sku, pack in shop.packs.items():
+        (out / "gallery" / sku).mkdir(parents=True)
+        for number, photo in enumerate(product_photos(pack)):
+            (out / "gallery" / sku / f"{number}.jpg").write_bytes(photo)
+    prices = {sku: str(price) for sku, price in shop.prices.items()}
+    (out / "prices.json").write_text(json.dumps(prices, indent=2) + "\n")
+    visits = shop.visits(range(count), scenarios or list(SCENARIOS), upload.height)
+    for number, visit in enumerate(progress(visits, "Filming", count)):
+        folder = out / "visits" / f"{number:05}-{visit.scenario}"
+        for name, film in visit.films.items():
+            write_frames(film.pictures(upload.quality, upload.every), folder / name)
+        truth = {
+            "scenario": visit.scenario,
+            "simulated": True,
+            "kind": visit.script.kind,
+            "cameras": visit.cameras,
+            "basket": visit.basket,
+            "needs_review": visit.script.needs_review,
+        }
+        (folder / "visit.json").write_text(json.dumps(truth, indent=2) + "\n")
+
+
+def write_clips(shop: Shop, count: int, upload: Upload, out: Path) -> None:
+    """In the layout of one part of the data that `cabinet train behavior` reads."""
+    _require_empty(out)
+    visits = shop.handlings(range(count), upload.height)
+    for number, visit in enumerate(progress(visits, "Filming", count)):
+        folder = out / visit.script.behavior / f"{number:05}"
+        write_frames(visit.film.pictures(upload.quality, upload.every * CLIP_STEP), folder)
+        label = {"simulated": True, "harm_ms": visit.film.harm_ms}
+        folder.with_suffix(".json").write_text(json.dumps(label) + "\n")

@@ -1,0 +1,67 @@
+"""Changing products and cabinets, and whether a cabinet is fit to sell."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from cabinet.shared.context import Context
+from cabinet.shared.domain.contract import Product, Value
+from cabinet.shared.errors import NotFoundError
+from cabinet.shared.messaging.backlog import pipeline_faults
+from cabinet.shared.storage.catalogue import CabinetConfig, as_product, current_setup, find_cabinet
+from cabinet.shared.storage.database import upsert
+from cabinet.shared.storage.tables import CabinetRow, PhotoRow, ProductRow
+from cabinet.shared.web.auth import key_hash, new_key
+
+
+class Readiness(Value):
+    may_sell: bool
+    reasons: list[str]  # why not
+    warnings: list[str]  # what would make some visits reviews
+
+
+def find_product(session: Session, sku: str) -> Product:
+    row = session.get(ProductRow, sku)
+    if row is None:
+        raise NotFoundError(f'there is no product "{sku}"')
+    return as_product(row)
+
+
+def put_products(session: Session, products: Mapping[str, Product]) -> None:
+    statement = upsert(session, ProductRow)
+    replaced = {name: statement.excluded[name] for name in Product.model_fields}
+    session.execute(
+        statement.on_conflict_do_update(index_elements=["sku"], set_=replaced),
+        [
+            product.model_dump(mode="json") | {"sku": sku}
+            for sku, product in sorted(products.items())
+        ],
+    )
+
+
+def put_cabinet(session: Session, cabinet_id: str, config: CabinetConfig) -> str | None:
+    """The cabinet's key, if this call created it."""
+    key, body = new_key(), config.model_dump(mode="json", include=set(CabinetConfig.model_fields))
+    row = upsert(session, CabinetRow).values(id=cabinet_id, config=body, key_hash=key_hash(key))
+    kept = row.on_conflict_do_update(index_elements=["id"], set_={"config": row.excluded.config})
+    return key if session.scalar(kept.returning(CabinetRow.key_hash)) == key_hash(key) else None
+
+
+def replace_key(session: Session, cabinet_id: str) -> str:
+    key = new_key()
+    find_cabinet(session, cabinet_id, lock=True).key_hash = key_hash(key)
+    return key
+
+
+def readiness(session: Session, context: Context, cabinet_id: str) -> Readiness:
+    setup = current_setup(session, find_cabinet(session, cabinet_id))
+    enrolled = set(
+        session.scalars(select(PhotoRow.sku).where(PhotoRow.sku.in_(setup.skus)).distinct())
+    )
+    warnings = [f'"{sku}" has no price' for sku in setup.skus if sku not in setup.products]
+    warnings += [f'"{sku}" has no photos' for sku in setup.skus if sku not in enrolled]
+    reasons = pipeline_faults(context.bus, context.settings.max_backlog_seconds)
+    if enrolled.isdisjoint(setup.products):
+        reasons.append("no product in its range has both a price and photos")
+    return Readiness(may_sell=not reasons, reasons=reasons, warnings=warnings)

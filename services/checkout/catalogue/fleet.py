@@ -1,0 +1,160 @@
+"""Cabinets at a glance: their stock, their own prices and their health."""
+
+import time
+from collections import Counter
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from cabinet.services.checkout.catalogue.editing import find_product
+from cabinet.shared.domain.contract import Body, Identifier, Order, ReasonCode, Value
+from cabinet.shared.domain.money import Amount, exact
+from cabinet.shared.errors import InputError, NotFoundError
+from cabinet.shared.storage.catalogue import current_setup, find_cabinet
+from cabinet.shared.storage.database import upsert
+from cabinet.shared.storage.tables import CabinetRow, StockRow, VisitRow
+
+SILENT_SECONDS = 300  # five heartbeats missed
+CAMERA_FAULTS = {
+    ReasonCode.CAMERA_SILENT,
+    ReasonCode.CAMERA_BLINDED,
+    ReasonCode.CAMERA_FROZEN,
+    ReasonCode.FOOTAGE_GAP,
+    ReasonCode.FRAMES_MISSING,
+}
+Count = Annotated[int, Field(ge=0, le=1_000_000)]
+
+
+class Summary(Value):
+    id: str
+    skus: int
+    cameras: list[str]
+    last_seen: datetime | None
+    silent: bool
+    camera_faults: list[str]  # in its latest visit
+    refill: int
+
+
+class Slot(Value):
+    sku: str
+    name: str | None
+    price: Decimal | None
+    currency: str | None
+    own_price: bool
+    quantity: int
+    target: int | None
+    refill: int
+
+
+class SlotChange(Body):
+    """A field that is absent stays as it is; null clears `target` or `price`."""
+
+    quantity: Count | None = None
+    target: Count | None = None
+    price: Amount | None = None
+
+
+class Copy(Body):
+    to: list[Identifier] = Field(min_length=1, max_length=1000)
+    cameras: bool = False
+    skus: bool = False
+
+
+def _refill(row: StockRow) -> int:
+    return max((row.target or 0) - max(row.quantity, 0), 0)
+
+
+def silent_cabinets(session: Session) -> int:
+    return (
+        session.scalar(
+            select(func.count()).where(CabinetRow.last_seen < time.time() - SILENT_SECONDS)
+        )
+        or 0
+    )
+
+
+def summaries(session: Session, after: str, limit: int) -> list[Summary]:
+    decided = (VisitRow.cabinet_id == CabinetRow.id) & (VisitRow.revision > 0)
+    latest = select(VisitRow.order).where(decided).order_by(VisitRow.received_at.desc()).limit(1)
+    query = select(CabinetRow, latest.scalar_subquery()).where(CabinetRow.id > after)
+    rows = session.execute(query.order_by(CabinetRow.id).limit(limit)).all()
+    ranges = {cabinet.id: set(cabinet.config["skus"]) for cabinet, _ in rows}
+    short = select(StockRow).where(
+        StockRow.cabinet_id.in_(ranges), StockRow.target > StockRow.quantity
+    )
+    refills = Counter[str]()
+    for row in session.scalars(short):
+        refills[row.cabinet_id] += _refill(row) if row.sku in ranges[row.cabinet_id] else 0
+    return [
+        Summary(
+            id=cabinet.id,
+            skus=len(ranges[cabinet.id]),
+            cameras=list(cabinet.config["cameras"]),
+            last_seen=datetime.fromtimestamp(cabinet.last_seen, UTC) if cabinet.last_seen else None,
+            silent=bool(cabinet.last_seen and cabinet.last_seen < time.time() - SILENT_SECONDS),
+            camera_faults=[
+                reason.message
+                for reason in (Order.model_validate(order).reasons if order else [])
+                if reason.code in CAMERA_FAULTS
+            ],
+            refill=refills[cabinet.id],
+        )
+        for cabinet, order in rows
+    ]
+
+
+def slots(session: Session, cabinet_id: str) -> list[Slot]:
+    setup = current_setup(session, find_cabinet(session, cabinet_id))
+    rows = {
+        row.sku: row for row in session.scalars(select(StockRow).filter_by(cabinet_id=cabinet_id))
+    }
+    listed = []
+    for sku in setup.skus:
+        product, row = setup.products.get(sku), rows.get(sku) or StockRow(quantity=0)
+        listed.append(
+            Slot(
+                sku=sku,
+                name=product.name if product else None,
+                price=product.price if product else None,
+                currency=product.currency if product else None,
+                own_price=row.price is not None,
+                quantity=row.quantity,
+                target=row.target,
+                refill=_refill(row),
+            )
+        )
+    return listed
+
+
+def change_slot(session: Session, cabinet_id: str, sku: str, change: SlotChange) -> None:
+    if sku not in find_cabinet(session, cabinet_id).config["skus"]:
+        raise NotFoundError(f'cabinet "{cabinet_id}" does not stock "{sku}"')
+    blank = upsert(session, StockRow).values(cabinet_id=cabinet_id, sku=sku)
+    session.execute(blank.on_conflict_do_nothing())
+    row = session.get_one(StockRow, (cabinet_id, sku), with_for_update=True)
+    if change.quantity is not None:
+        row.quantity, row.counted_at = change.quantity, time.time()
+    if "target" in change.model_fields_set:
+        row.target = change.target
+    if change.price is not None:
+        row.currency = find_product(session, sku).currency
+        try:
+            row.price = str(exact(change.price, row.currency))
+        except ValueError as error:
+            raise InputError(str(error)) from error
+    elif "price" in change.model_fields_set:
+        row.price = row.currency = None
+
+
+def copy_setup(session: Session, cabinet_id: str, copy: Copy) -> None:
+    source = find_cabinet(session, cabinet_id).config
+    copied = {part: source[part] for part in ("cameras", "skus") if getattr(copy, part)}
+    if not copied:
+        raise InputError('say what to copy: "cameras", "skus" or both')
+    for target_id in sorted(copy.to):
+        target = find_cabinet(session, target_id, lock=True)
+        target.config = target.config | copied

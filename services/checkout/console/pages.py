@@ -1,0 +1,27 @@
+"""The console: static files that call the same API as everyone else."""
+
+from pathlib import Path
+
+from fastapi import APIRouter
+from fastapi.responses import FileResponse
+
+from cabinet.shared.errors import NotFoundError
+
+FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir()}
+POLICY = "default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'; base-uri 'none'"
+
+
+def routes() -> APIRouter:
+    router = APIRouter(include_in_schema=False)
+
+    @router.get("/")
+    async def page() -> FileResponse:
+        return FileResponse(FILES["index.html"], headers={"Content-Security-Policy": POLICY})
+
+    @router.get("/static/{name}")
+    async def static(name: str) -> FileResponse:
+        if name not in FILES:
+            raise NotFoundError("there is no such file")
+        return FileResponse(FILES[name], headers={"Content-Security-Policy": POLICY})
+
+    return router

@@ -1,0 +1,120 @@
+"""Orders for a spreadsheet, and reviewed visits for training and evaluation."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC
+from typing import IO
+from urllib.parse import quote
+from zipfile import ZipFile
+
+from sqlalchemy import select
+
+from cabinet.services.checkout.evidence.retention import track_crop
+from cabinet.services.checkout.orders.ledger import order_of
+from cabinet.services.checkout.orders.search import Filters, Page, find_orders
+from cabinet.shared.context import Context
+from cabinet.shared.domain.contract import Order
+from cabinet.shared.domain.findings import Track
+from cabinet.shared.storage.database import Database
+from cabinet.shared.storage.evidence import Truth, read_evidence
+from cabinet.shared.storage.files import photo_file
+from cabinet.shared.storage.tables import ChangeRow, PhotoRow, VisitRow
+from cabinet.shared.storage.visits import setup_of
+
+COLUMNS = (
+    "opened_at visit_id cabinet_id kind status revision voided total currency items reasons "
+    "reference"
+)
+# What a spreadsheet would run as a formula, or read as a number or date and so change.
+NOT_TEXT = re.compile(r"\s*[=+\-@].*|[\d\s.,:/-]+|\d+[eE]\d+", re.DOTALL)
+
+
+def orders_csv(database: Database, filters: Filters) -> Iterator[str]:
+    """A page at a time, each in a session of its own, so that a slow reader holds nothing."""
+    yield "\ufeff" + _lines([COLUMNS.split()])  # without the mark, Excel does not read UTF-8
+    cursor = None
+    while True:
+        with database.read() as session:
+            page = find_orders(session, Page(**dict(filters), cursor=cursor, limit=500))
+        yield _lines([_row(order) for order in page.orders if not order.test])
+        if not (cursor := page.next):
+            return
+
+
+def _lines(rows: Sequence[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return text.getvalue()
+
+
+def _text(value: str) -> str:
+    return f"'{value}" if NOT_TEXT.fullmatch(value) else value
+
+
+def _row(order: Order) -> list[object]:
+    return [
+        order.opened_at.astimezone(UTC).isoformat(timespec="seconds"),
+        _text(order.visit_id),
+        _text(order.cabinet_id),
+        order.kind,
+        order.status,
+        order.revision,
+        "yes" if order.voided else "no",
+        order.total,
+        order.currency or "",
+        "; ".join(f"{item.quantity} x {item.sku}" for item in order.items),
+        " ".join(reason.code for reason in order.reasons),
+        _text(order.reference or ""),
+    ]
+
+
+def write_reviewed(context: Context, limit: int, file: IO[bytes]) -> None:
+    """The latest visits that a person decided and whose footage is whole, as a ZIP file."""
+    decided = select(ChangeRow.visit_id).where(ChangeRow.author > "")
+    query = select(VisitRow).where(
+        VisitRow.id.in_(decided), VisitRow.footage == "whole", VisitRow.sealed
+    )
+    with context.database.read() as session:
+        rows = session.scalars(query.order_by(VisitRow.received_at.desc()).limit(limit)).all()
+        visits = [(order_of(row), setup_of(session, row)) for row in rows]
+        skus = {sku for _, setup in visits for sku in setup.skus}
+        photos = session.scalars(select(PhotoRow).where(PhotoRow.sku.in_(skus))).all()
+    with ZipFile(file, "w") as archive:
+        for photo in photos:
+            name = f"gallery/{_folder(photo.sku)}/{photo.id}.jpg"
+            archive.writestr(name, context.files.read(photo_file(photo.id)))
+        for order, setup in visits:
+            evidence, folder = read_evidence(context.files, order.visit_id), _folder(order.visit_id)
+            basket = {_folder(item.sku): item.quantity for item in order.items}
+            truth = Truth(
+                cameras=setup.cameras, basket=basket, kind=order.kind, scenario="reviewed"
+            )
+            with suppress(FileNotFoundError):  # erased meanwhile; with no visit.json it is not read
+                for camera in setup.cameras:
+                    for frame in evidence.kept(camera):
+                        name = f"visits/{folder}/{camera}/{frame.seq}_{frame.t_ms}.jpg"
+                        archive.writestr(name, context.files.read_frame(frame))
+                for number, (sku, track) in enumerate(_named_tracks(order, evidence.tracks)):
+                    name = f"crops/{_folder(sku)}/{folder}-{number}.jpg"
+                    archive.writestr(name, track_crop(context.files, track))
+                archive.writestr(f"visits/{folder}/visit.json", truth.model_dump_json(indent=2))
+
+
+def _folder(name: str) -> str:
+    return quote(name, safe=" ")
+
+
+def _named_tracks(order: Order, tracks: Sequence[Track]) -> list[tuple[str, Track]]:
+    """The tracks whose product the person's basket leaves no doubt about."""
+    takes = [
+        track for track in tracks if [crossing.type for crossing in track.crossings] == ["take"]
+    ]
+    basket = Counter({item.sku: item.quantity for item in order.items})
+    if len(basket) == 1 and basket.total() == len(takes) == sum(bool(t.crossings) for t in tracks):
+        return [(order.items[0].sku, track) for track in takes]
+    named = [(sku, track) for track in takes if track.identity and (sku := track.identity.sku)]
+    return named if Counter(sku for sku, _ in named) == basket else []

@@ -1,0 +1,110 @@
+"""The only place where an order changes: in one transaction with all that follows from it."""
+
+import time
+from collections import Counter
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from cabinet.shared.domain.contract import Order
+from cabinet.shared.errors import ConflictError
+from cabinet.shared.messaging.visit_state import AFTER_SEAL_SECONDS
+from cabinet.shared.storage.database import count_up, upsert
+from cabinet.shared.storage.tables import (
+    Basis,
+    ChangeRow,
+    DeliveryRow,
+    LineRow,
+    StockRow,
+    VisitRow,
+    WebhookRow,
+)
+
+NO_HOLD_SECONDS = 100 * 365 * 86400  # an order with no hold to expire goes after all that have one
+
+
+def order_of(visit: VisitRow) -> Order:
+    return Order.model_validate(visit.order)
+
+
+def revise(
+    session: Session,
+    visit: VisitRow,
+    order: Order,
+    basis: Basis,
+    author: str | None = None,
+    note: str | None = None,
+) -> Order:
+    """Stores `order` as the revision after the one that it was made from. Lock `visit` first."""
+    if visit.revision != order.revision:
+        raise ConflictError(
+            f"the order is now at revision {visit.revision}, not {order.revision}; look at it again"
+        )
+    before, after = order_of(visit), order.model_copy(update={"revision": order.revision + 1})
+    queued = after.status == "needs_review" and not after.test
+    visit.order, visit.revision = after.model_dump(mode="json"), after.revision
+    visit.status, visit.basis, visit.deadline = after.status, basis, None
+    visit.review_by = _review_by(visit, after) if queued else None
+    visit.footage_due = None if queued else time.time() + AFTER_SEAL_SECONDS
+    session.execute(delete(LineRow).where(LineRow.visit_id == visit.id))
+    session.add_all(
+        LineRow(visit_id=visit.id, sku=item.sku, received_at=visit.received_at)
+        for item in after.items
+    )
+    if not after.test:
+        _move_stock(session, visit, before, after)
+        kind = "corrected" if before.status == "settled" else after.status
+        _publish(
+            session,
+            ChangeRow(
+                visit_id=visit.id,
+                type=f"order.{kind}",
+                at=time.time(),
+                author=author,
+                note=note,
+                order=visit.order,
+            ),
+        )
+    return after
+
+
+def _review_by(visit: VisitRow, order: Order) -> float:
+    return order.capture_by.timestamp() if order.capture_by else visit.received_at + NO_HOLD_SECONDS
+
+
+def _publish(session: Session, change: ChangeRow) -> None:
+    """Last in the transaction, because all orders queue on the counter until it commits."""
+    session.flush()
+    change.number = count_up(session, "changes")
+    session.add(change)
+    session.flush()
+    session.add_all(
+        DeliveryRow(webhook=name, change=change.number, status="waiting", attempts=0, due=change.at)
+        for name in session.scalars(select(WebhookRow.name)).all()
+    )
+
+
+def _stock_change(order: Order) -> dict[str, int]:
+    if order.status != "settled":
+        return {}
+    gone = {item.sku: -item.quantity for item in order.items}
+    return gone | {units.sku: units.quantity for units in order.put_in}
+
+
+def _move_stock(session: Session, visit: VisitRow, before: Order, after: Order) -> None:
+    change = Counter(_stock_change(after))
+    change.subtract(_stock_change(before))
+    # A count made since the visit has already seen whatever really happened in it.
+    uncounted = StockRow.counted_at.is_(None) | (StockRow.counted_at < visit.received_at)
+    for sku, units in sorted(change.items()):
+        if units:
+            row = upsert(session, StockRow).values(
+                cabinet_id=visit.cabinet_id, sku=sku, quantity=units
+            )
+            session.execute(
+                row.on_conflict_do_update(
+                    index_elements=["cabinet_id", "sku"],
+                    set_={"quantity": StockRow.quantity + units},
+                    where=uncounted,
+                )
+            )

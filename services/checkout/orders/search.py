@@ -1,0 +1,112 @@
+"""Finding orders. Every query walks an index, so a page costs the same among a million."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import AwareDatetime, Field
+from sqlalchemy import Select, func, select, tuple_
+from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
+
+from cabinet.shared.domain.contract import Identifier, Order, Status, Text, Value
+from cabinet.shared.storage.tables import ChangeRow, LineRow, VisitRow
+
+SHORT_ID = 8  # characters of a visit's id that the console shows, and that find it
+MOST_BY_SHORT_ID = 1000
+Limit = Annotated[int, Field(ge=1, le=500)]
+Number = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class Filters(Value):
+    q: Text | None = Field(
+        None, description="A visit's id or its start, a reference, a cabinet or a SKU."
+    )
+    status: Status | None = None
+    cabinet_id: Identifier | None = None
+    since: AwareDatetime | None = None
+    until: AwareDatetime | None = None
+
+
+class Page(Filters):
+    cursor: Identifier | None = Field(None, description="The `next` of the page before.")
+    limit: Limit = 50
+
+
+class Orders(Value):
+    orders: list[Order]
+    next: str | None
+
+
+class Queue(Value):
+    orders: list[Order]
+    waiting: int
+
+
+class Change(Value):
+    number: int
+    type: str
+    at: datetime
+    author: str | None
+    note: str | None
+    order: Order
+
+
+def find_orders(session: Session, page: Page) -> Orders:
+    """Newest first."""
+    rows: dict[str, VisitRow] = {}
+    for query, time, visit_id in _ways_in(page.q):
+        for column, wanted in (
+            (VisitRow.status, page.status),
+            (VisitRow.cabinet_id, page.cabinet_id),
+        ):
+            query = query.where(column == wanted) if wanted else query
+        if page.since:
+            query = query.where(time >= page.since.timestamp())
+        if page.until:
+            query = query.where(time < page.until.timestamp())
+        if page.cursor:
+            last = session.scalar(select(VisitRow.received_at).filter_by(id=page.cursor)) or 0
+            query = query.where(tuple_(time, visit_id) < (last, page.cursor))
+        found = session.scalars(query.order_by(time.desc(), visit_id.desc()).limit(page.limit + 1))
+        rows |= {row.id: row for row in found}
+    newest = sorted(rows.values(), key=lambda row: (row.received_at, row.id), reverse=True)
+    shown = newest[: page.limit]
+    return Orders(orders=_orders(shown), next=shown[-1].id if len(newest) > page.limit else None)
+
+
+def _ways_in(
+    text: str | None,
+) -> Iterator[tuple[Select[Any], InstrumentedAttribute[float], InstrumentedAttribute[str]]]:
+    """One query for each index that the text might be found in, with the columns to sort it by."""
+    visits, columns = select(VisitRow), (VisitRow.received_at, VisitRow.id)
+    if not (text := (text or "").strip()):
+        yield visits, *columns
+        return
+    named = aliased(VisitRow)
+    last = text + "~" if len(text) >= SHORT_ID else text  # "~" sorts after all that an id may hold
+    alike = select(named.id).where(named.id >= text, named.id <= last).limit(MOST_BY_SHORT_ID)
+    for match in (VisitRow.id.in_(alike), VisitRow.reference == text, VisitRow.cabinet_id == text):
+        yield visits.where(match), *columns
+    yield visits.join(LineRow).where(LineRow.sku == text), LineRow.received_at, LineRow.visit_id
+
+
+def review_queue(session: Session, limit: int) -> Queue:
+    """The orders whose card holds expire soonest come first."""
+    first = select(VisitRow).where(VisitRow.review_by > float("-inf"))
+    rows = session.scalars(first.order_by(VisitRow.review_by, VisitRow.id).limit(limit)).all()
+    return Queue(orders=_orders(rows), waiting=reviews_waiting(session))
+
+
+def reviews_waiting(session: Session) -> int:
+    return session.scalar(select(func.count()).where(VisitRow.review_by > float("-inf"))) or 0
+
+
+def as_change(row: ChangeRow) -> Change:
+    at, order = datetime.fromtimestamp(row.at, UTC), Order.model_validate(row.order)
+    return Change(
+        number=row.number, type=row.type, at=at, author=row.author, note=row.note, order=order
+    )
+
+
+def _orders(rows: Sequence[VisitRow]) -> list[Order]:
+    return [Order.model_validate(row.order) for row in rows]

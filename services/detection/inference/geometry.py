@@ -1,0 +1,59 @@
+"""Boxes as (x1, y1, x2, y2), and regions drawn on a camera's picture."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+
+from cabinet.shared.domain.findings import Box, Point
+from cabinet.shared.vision.arrays import Floats
+
+AnyBox: TypeAlias = Box | Floats
+
+
+def area(box: AnyBox) -> float:
+    return float((box[2] - box[0]) * (box[3] - box[1]))
+
+
+def middle(box: AnyBox) -> Point:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+
+
+def intersection(one: AnyBox, other: AnyBox) -> float:
+    width = min(one[2], other[2]) - max(one[0], other[0])
+    height = min(one[3], other[3]) - max(one[1], other[1])
+    return float(max(width, 0) * max(height, 0))
+
+
+def overlap(one: AnyBox, other: AnyBox) -> float:
+    """Intersection over union."""
+    shared = intersection(one, other)
+    return shared / max(area(one) + area(other) - shared, 1e-9)
+
+
+def containment(one: AnyBox, other: AnyBox) -> float:
+    """The share of the smaller box that lies in the larger."""
+    return intersection(one, other) / max(min(area(one), area(other)), 1e-9)
+
+
+def gap(one: AnyBox, other: AnyBox) -> float:
+    """The distance between two boxes; 0 where they touch."""
+    across = max(one[0] - other[2], other[0] - one[2], 0)
+    down = max(one[1] - other[3], other[1] - one[3], 0)
+    return float(np.hypot(across, down))
+
+
+class Region:
+    """A polygon given in fractions of the frame, and measured in frame heights."""
+
+    def __init__(self, polygon: Sequence[Point], aspect: float = 1) -> None:
+        self._points = (np.array(polygon) * (aspect, 1)).astype(np.float32)
+
+    def outwards(self, point: Floats) -> Floats:
+        """The way in which the depth falls fastest."""
+        return np.array([self.depth(point - x) - self.depth(point + x) for x in 0.01 * np.eye(2)])
+
+    def depth(self, point: Point | Floats) -> float:
+        """How far inside the point is; negative outside."""
+        return cv2.pointPolygonTest(self._points, (float(point[0]), float(point[1])), True)

@@ -1,0 +1,46 @@
+"""What other services ask of detection, and wait for."""
+
+import uuid
+from collections.abc import Sequence
+
+from pydantic import TypeAdapter
+
+from cabinet.shared.context import Context
+from cabinet.shared.domain.findings import Glimpse, Outline
+from cabinet.shared.errors import UnavailableError
+from cabinet.shared.messaging.messages import Question
+from cabinet.shared.messaging.streams import PHOTOS
+from cabinet.shared.storage.files import pack_frames
+from cabinet.shared.vision.arrays import Image
+from cabinet.shared.vision.images import encode_jpeg, shrink
+from cabinet.shared.vision.video import Picture
+
+ANSWER_SECONDS = 20
+LOCATED_SIDE = 640  # pixels
+GLIMPSES = TypeAdapter(list[Glimpse])
+
+
+def locate(context: Context, image: Image) -> Outline:
+    """Where the main product of a photo is."""
+    photo = Picture(0, 0, encode_jpeg(shrink(image, LOCATED_SIDE), 95))
+    return Outline.model_validate_json(_ask(context, "locate", [photo]))
+
+
+def follow(context: Context, pictures: Sequence[Picture]) -> list[Glimpse]:
+    """Where the hands and what they hold are, in each frame of a clip."""
+    return GLIMPSES.validate_json(_ask(context, "follow", pictures))
+
+
+def _ask(context: Context, what: str, pictures: Sequence[Picture]) -> bytes:
+    name = uuid.uuid4().hex
+    frames, data = pack_frames(f"questions/{name}", pictures)
+    question = Question.model_validate({"visit_id": name, "what": what, "frames": frames})
+    context.files.write(frames[0].blob, data)
+    try:
+        context.bus.publish(PHOTOS, question)
+        answer = context.bus.await_reply(question, ANSWER_SECONDS)
+    finally:
+        context.files.remove(f"questions/{name}")
+    if answer is None:
+        raise UnavailableError("the detection service is not answering")
+    return answer

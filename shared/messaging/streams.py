@@ -1,0 +1,75 @@
+"""The Redis streams between the services."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+from zlib import crc32
+
+from pydantic import TypeAdapter
+from redis import Redis, RedisCluster
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from cabinet.shared.domain.findings import Findings, Message
+from cabinet.shared.messaging.messages import Footage, Question
+
+M = TypeVar("M", bound=Message)
+
+BODY = b"body"
+DEAD_LETTERS = "stream:dead"
+SOCKET_SECONDS = 5  # every blocking read must be shorter than this
+
+
+@dataclass(frozen=True)
+class Stream(Generic[M]):
+    name: str
+    reader: str  # the consumer group, named for the stage that it feeds
+    codec: TypeAdapter[M]
+
+    def key(self, partition: int) -> str:
+        return f"stream:{self.name}:{partition}"
+
+
+FOOTAGE: Stream[Footage] = Stream("footage", "detection", TypeAdapter(Footage))
+PHOTOS = Stream("photos", "locating", TypeAdapter(Question))
+TRACKED = Stream("tracked", "recognition", TypeAdapter(Findings))
+RECOGNISED = Stream("recognised", "behavior", TypeAdapter(Findings))
+WATCHED = Stream("watched", "inspection", TypeAdapter(Findings))
+INSPECTED = Stream("inspected", "checkout", TypeAdapter(Findings))
+# A visit's way.
+PIPELINE: tuple[Stream[Any], ...] = (FOOTAGE, TRACKED, RECOGNISED, WATCHED, INSPECTED)
+
+
+def connect(url: str, cluster: bool = False) -> Any:
+    """A client. Untyped, because redis-py calls every reply "maybe awaitable"."""
+    return (RedisCluster if cluster else Redis).from_url(
+        url,
+        protocol=2,
+        socket_timeout=SOCKET_SECONDS,
+        socket_connect_timeout=1,
+        max_connections=1000,
+        retry=Retry(NoBackoff(), 1),  # once, for a connection that a restart left stale
+    )
+
+
+class Bus:
+    """Each stream is split by visit into `partitions` keys, which a cluster spreads out."""
+
+    def __init__(self, redis: Any, partitions: int = 1) -> None:
+        self.redis, self.partitions = redis, partitions
+
+    def keys(self, stream: Stream[M]) -> list[str]:
+        return [stream.key(partition) for partition in range(self.partitions)]
+
+    def publish(self, stream: Stream[M], message: M) -> None:
+        key = stream.key(crc32(message.visit_id.encode()) % self.partitions)
+        self.redis.xadd(key, {BODY: stream.codec.dump_json(message)})
+
+    def reply(self, request: Message, answer: str) -> None:
+        key = f"reply:{request.visit_id}"
+        self.redis.pipeline(transaction=False).rpush(key, answer).expire(key, 60).execute()
+
+    def await_reply(self, request: Message, seconds: int) -> bytes | None:
+        for _ in range(seconds):
+            if popped := self.redis.blpop([f"reply:{request.visit_id}"], 1):
+                return bytes(popped[1])
+        return None

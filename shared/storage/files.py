@@ -1,0 +1,93 @@
+"""The store for frames, photos and evidence: a directory, or anything that fsspec can reach."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import accumulate
+from pathlib import Path
+
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+
+from cabinet.shared.domain.findings import Frame
+from cabinet.shared.errors import UnavailableError
+from cabinet.shared.vision.video import Picture
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def visit_folder(visit_id: str) -> str:
+    """Hashed, so that no id can name another path, even where case is ignored."""
+    name = digest(visit_id.encode())
+    return f"visits/{name[:2]}/{name}"
+
+
+def photo_file(photo_id: str) -> str:
+    return f"gallery/{photo_id[:2]}/{photo_id}.jpg"
+
+
+def pack_frames(folder: str, pictures: Sequence[Picture]) -> tuple[list[Frame], bytes]:
+    """Many pictures as one object, named for its content, and where each lies in it."""
+    digests = [digest(picture.data) for picture in pictures]
+    blob = f"{folder}/{digest(''.join(digests).encode())}"
+    offsets = accumulate((len(picture.data) for picture in pictures), initial=0)
+    frames = [
+        Frame(
+            seq=one.seq, t_ms=one.t_ms, blob=blob, offset=at, length=len(one.data), digest=content
+        )
+        for one, at, content in zip(pictures, offsets, digests, strict=False)
+    ]
+    return frames, b"".join(picture.data for picture in pictures)
+
+
+class Files:
+    def __init__(self, url: str) -> None:
+        self._system, self._root = url_to_fs(url, use_listings_cache=False)
+
+    @contextmanager
+    def _reaching(self, name: str) -> Iterator[str]:
+        try:
+            yield f"{self._root}/{name}"
+        except FileNotFoundError:
+            raise
+        except Exception as error:  # each back end has errors of its own
+            cause = getattr(error, "strerror", None) or type(error).__name__
+            raise UnavailableError(f"the file store is down or full: {cause}") from error
+
+    def write(self, name: str, data: bytes, durable: bool = False) -> None:
+        """Readers see all of the file or none. A `durable` one also outlives a power cut."""
+        with self._reaching(name) as path:
+            if not isinstance(self._system, LocalFileSystem):
+                self._system.pipe_file(path, data)
+                return
+            partial = Path(f"{path}.{uuid.uuid4().hex}.partial")
+            partial.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with partial.open("wb") as file:
+                    file.write(data)
+                    if durable:
+                        file.flush()
+                        os.fsync(file.fileno())
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+
+    def read(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
+        with self._reaching(name) as path:
+            return bytes(self._system.cat_file(path, start=start, end=end))
+
+    def read_frame(self, frame: Frame) -> bytes:
+        """Raises FileNotFoundError unless the store still has exactly what was uploaded."""
+        data = self.read(frame.blob, frame.offset, frame.offset + frame.length)
+        if digest(data) != frame.digest:
+            raise FileNotFoundError(f"frame {frame.seq} is damaged in the file store")
+        return data
+
+    def remove(self, name: str) -> None:
+        """Removes a file, or a folder with all in it, if it is there."""
+        with suppress(FileNotFoundError), self._reaching(name) as path:
+            self._system.rm(path, recursive=True)

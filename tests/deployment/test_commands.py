@@ -1,0 +1,99 @@
+"""The command line, as the README uses it."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import av
+import pytest
+from helpers import basket, command
+
+from cabinet.shared.domain.contract import ReasonCode
+from cabinet.shared.settings import Settings
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.fixture(scope="module")
+def simulated(tmp_path_factory):
+    out = tmp_path_factory.mktemp("simulated")
+    options = "--visits=3", "--products=4", "--seed=4", "--scenario=one", "--scenario=covered"
+    assert command("simulate", f"--out={out}", *options).returncode == 0
+    return out
+
+
+def test_the_demo_bills_its_visit_rightly_and_writes_a_video(tmp_path):
+    result = command("demo", cwd=tmp_path)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "generated" in result.stdout
+    with av.open(tmp_path / "demo-output/visit.mp4") as video:
+        assert video.streams.video[0].frames > 100
+
+
+def test_enroll_register_and_replay_give_an_order(system, simulated, tmp_path):
+    visit = simulated / "visits/00000-one"
+    truth = json.loads((visit / "visit.json").read_text())
+    [sku] = truth["basket"]
+    shelf = " ".join(f"{x},{y}" for x, y in truth["cameras"]["top"]["shelf"])
+    steps = [
+        ("enroll", "typed", simulated / "gallery" / sku, "--price=2.5", "--currency=EUR"),
+        ("register", "typed", "typed", f"--shelf={shelf}"),
+        ("replay", visit / "top", "--cabinet=typed", f"--annotate={tmp_path / 'seen.mp4'}"),
+    ]
+    results = [command(*step, system=system) for step in steps]
+    system.client.call("DELETE", "gallery", "typed")
+
+    assert [result.stderr for result in results] == ["", "", ""]
+    order = json.loads(results[-1].stdout)
+    assert (order["status"], basket(order), order["total"]) == ("settled", {"typed": 1}, "2.50")
+    assert (tmp_path / "seen.mp4").stat().st_size > 10_000
+
+
+def test_simulated_visits_can_be_scored(simulated):
+    figures = json.loads(command("eval", "visits", simulated, "--json").stdout)
+    assert figures["simulated"]
+    assert figures["scenario one"] == {"visits": 2, "exact": 2, "settled": 2, "wrong": 0}
+    assert figures["scenario covered"]["settled"] == 0
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (("replay", __file__, "--cabinet=shop"), "not an MP4 or MJPEG"),
+        (("replay", __file__, "--cabinet=nope"), 'no cabinet "nope"'),
+        (("enroll", "x", __file__), "not a JPEG or PNG"),
+        (("serve", "till"), 'no service "till"'),
+    ],
+)
+def test_a_mistake_gets_one_line_and_no_traceback(system, words, cause):
+    result = command(*words, system=system)
+    assert result.returncode == 1
+    assert cause in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on PATH")
+def test_the_firmware_guides_script_gets_a_bill(cabinet, one_take, tmp_path):
+    (name, firmware), (sku, pictures) = cabinet, one_take
+    for picture in pictures:
+        (tmp_path / f"{picture.seq}_{picture.t_ms}.jpg").write_bytes(picture.data)
+    script = (DOCS / "firmware.md").read_text().split("```sh\n")[1].split("```")[0]
+    key = firmware.http.headers["Authorization"].split()[1]
+    variables = {"CABINET_URL": firmware.url, "CABINET_KEY": key, "CABINET_ID": name}
+
+    output = subprocess.check_output(
+        ["sh", "-ec", script], cwd=tmp_path, env=os.environ | variables
+    )
+
+    order = json.loads(output.splitlines()[-1])
+    assert (order["status"], basket(order), order["reference"]) == ("settled", {sku: 1}, "pay_123")
+
+
+def test_the_docs_name_every_reason_and_setting():
+    assert [
+        code for code in ReasonCode if f"`{code}`" not in (DOCS / "orders.md").read_text()
+    ] == []
+    listed = (DOCS / "settings.md").read_text()
+    assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in listed] == []

@@ -1,0 +1,117 @@
+"""The Compose file's services as processes, on PostgreSQL, behind the real gateway."""
+
+import subprocess
+
+import httpx
+import pytest
+from alembic import command as alembic
+from helpers import basket, command, problem
+
+from benchmarks.breakage import recover
+from benchmarks.deployment import Shape, can_deploy, deployed, postgres_program
+from benchmarks.faults import SETTINGS, fault_run
+from cabinet.datasets.simulated import CAMERA
+from cabinet.local.child import running_system
+from cabinet.local.serving import SERVICES
+from cabinet.shared.storage.database import Database, migrations
+
+
+@pytest.fixture(scope="module")
+def deployment():
+    if not can_deploy():
+        pytest.skip("PostgreSQL and Caddy are not both installed")
+    with deployed(Shape(settings=SETTINGS)) as running:
+        yield running
+
+
+def test_no_fault_loses_an_order_or_makes_a_wrong_one(deployment):
+    figures = fault_run(deployment, visits=60)
+    assert not any(figures["violations"].values()), figures
+    assert figures["settled"] > figures["visits"] / 2
+    assert figures["dead_letters"] >= 2
+
+
+def test_the_schema_and_every_list_work_on_postgresql(deployment, shop):
+    client = deployment.client()
+    shop.stock(client, "listed")
+    visit_id = client.play("listed", {})["visit_id"]
+    client.call(
+        "POST", "orders", visit_id, "resolution", json={"revision": 1, "items": {"can-3": 1}}
+    )
+    with Database(deployment.settings["CABINET_DATABASE_URL"]).engine.connect() as connection:
+        alembic.check(migrations(connection))
+    for path in (
+        "cabinets",
+        "products?q=CAN",
+        f"orders?q={visit_id[:8]}",
+        "orders?q=can-3",
+        "changes",
+    ):
+        assert client.http.get(f"/v1/{path}").json()[path.split("?")[0]], path
+    assert visit_id in client.http.get("/v1/exports/orders.csv").text
+    assert client.http.get("/v1/reviews").is_success
+
+
+def test_the_gateway_reaches_every_route_of_every_service(deployment, client):
+    for path, methods in client.http.get("/openapi.json").json()["paths"].items():
+        for method in methods:
+            answer = httpx.request(method, deployment.url + path.replace("{", "").replace("}", ""))
+            assert answer.status_code in (200, 401, 422), path
+
+
+def test_a_full_redis_or_file_store_is_a_503_and_the_visit_goes_on(deployment, shop, one_take):
+    (sku, pictures), client, redis = one_take, deployment.client(), deployment.redis()
+    shop.stock(client, "full")
+    visit_id, visits = client.open_visit("full"), deployment.folder / "files/visits"
+
+    def upload():
+        url = f"/v1/visits/{visit_id}/frames?camera={CAMERA}&seq=0&t_ms=0"
+        answer = client.http.post(url, content=pictures[0].data)
+        assert answer.headers["retry-after"]
+        return problem(answer, 503)
+
+    redis.config_set("maxmemory", 1)
+    assert "Redis" in upload()
+    redis.config_set("maxmemory", "1gb")
+    visits.rename(visits.with_name("aside"))
+    visits.touch()
+    assert "file store" in upload()
+    visits.unlink()
+    visits.with_name("aside").rename(visits)
+
+    client.close_visit(visit_id, {CAMERA: client.post_frames(visit_id, CAMERA, pictures)})
+    assert basket(client.order(visit_id)) == {sku: 1}
+
+
+def test_a_postgresql_backup_restores_orders_keys_and_the_gallery(
+    deployment, shop, one_take, tmp_path
+):
+    (sku, pictures), operator = one_take, deployment.client()
+    firmware = deployment.client(shop.stock(operator, "restored")["api_key"])
+    before = firmware.play("restored", {CAMERA: pictures})
+    dump, url = tmp_path / "cabinet.dump", deployment.database_url
+    subprocess.run(
+        [postgres_program("pg_dump"), "--format=custom", f"--file={dump}", url], check=True
+    )
+    lost = firmware.play("restored", {})["visit_id"]
+
+    for name in SERVICES:
+        deployment.programs[name][0].stop()
+    assert "not answering" in problem(operator.http.get("/v1/orders"), 503)
+    subprocess.run([postgres_program("pg_restore"), "--clean", f"--dbname={url}", dump], check=True)
+    deployment.redis().flushall()
+    recover(deployment)
+
+    assert firmware.order(before["visit_id"]) == before
+    problem(firmware.http.get(f"/v1/orders/{lost}"), 404)
+    assert basket(firmware.play("restored", {CAMERA: pictures})) == {sku: 1}
+
+
+def test_a_backup_of_a_running_system_starts_as_one(system, one_take, tmp_path):
+    sku, pictures = one_take
+    before = system.client.play("shop", {CAMERA: pictures})
+    assert command("backup", tmp_path / "data", system.process.args[-1]).returncode == 0
+    with running_system(tmp_path) as restored:
+        assert restored.client.order(before["visit_id"]) == before
+        assert restored.client.http.get(f"/v1/orders/{before['visit_id']}/crops/0").is_success
+        assert basket(restored.client.play("shop", {CAMERA: pictures})) == {sku: 1}
