@@ -4,11 +4,12 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import onnxruntime
+from pydantic import BaseModel, ValidationError
 
-from cabinet.shared.errors import InputError
+from cabinet.shared.errors import InputError, explain
 from cabinet.shared.telemetry.metrics import MODEL_SECONDS
 from cabinet.shared.vision.arrays import Floats
 
@@ -16,6 +17,7 @@ MODEL_FILE, INT8_FILE, CARD_FILE = "model.onnx", "model.int8.onnx", "card.json"
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 # Trying every convolution algorithm would stall the first call with each new batch size.
 PROVIDER_OPTIONS = {"cpu": {}, "cuda": {"cudnn_conv_algo_search": "HEURISTIC"}}
+Card = TypeVar("Card", bound=BaseModel)
 
 
 def file_hash(path: Path) -> str:
@@ -65,6 +67,17 @@ class Model:
             graph = in_half_precision(file, self.card["trunk"]) if "trunk" in self.card else file
         providers = [(self.provider, PROVIDER_OPTIONS[self.device])]
         return onnxruntime.InferenceSession(graph, options, providers)
+
+    def read_card(self, card_type: type[Card]) -> Card:
+        """Parses the card's own fields, refusing a folder that this release cannot serve."""
+        try:
+            return card_type.model_validate(self.card)
+        except ValidationError as error:
+            name = self.card.get("model", self.folder.name)
+            raise InputError(
+                f"{self.folder} does not fit this release ({explain(error.errors())}); "
+                f"make it again with `cabinet train {name}`"
+            ) from error
 
     def beside(self, name: str) -> "Model":
         """A second graph that belongs to this model, in a folder inside its own."""
