@@ -14,10 +14,16 @@ from benchmarks.peers import PEER
 from cabinet.cli.model_options import served_detector
 from cabinet.datasets.normals import read_normals
 from cabinet.local.child import running_system
-from cabinet.services.behavior.damage import SHIPPED_MODEL, TERMS, DamageModel, MaskedCrop, fused
+from cabinet.services.behavior.damage import (
+    SHIPPED_MODEL,
+    TERMS,
+    DamageModel,
+    MaskedCrop,
+    fuse_maps,
+)
 from cabinet.services.behavior.evaluation import GOOD, auroc, damage_figures, read_defects
-from cabinet.services.behavior.memories import MOST_PHOTOS
-from cabinet.services.behavior.training.damage import fit_fusion, split, validation
+from cabinet.services.behavior.memory_bank import MOST_PHOTOS
+from cabinet.services.behavior.training.damage import fit_fusion, run_validation, split
 from cabinet.services.detection.inference.outlines import main_product
 from cabinet.shared.telemetry.progress import progress
 from cabinet.shared.vision.arrays import Floats
@@ -44,14 +50,17 @@ WAYS = {
 def parts(data: Path, model: Path) -> None:
     """Each way's fusion is fitted on blemishes painted onto DATA/train."""
     served, (normal, tests) = DamageModel(Model(model)), read_defects(data)
-    memory, pictures = served.remember(normal), split(read_normals(data, served_detector()))
+    memory, pictures = served.build_memory(normal), split(read_normals(data, served_detector()))
     for guided in (False, True):
-        tried = validation(served, *pictures, guided)
-        maps = [served.differences(shown, memory, guided) for shown, *_ in tests]
+        tried = run_validation(served, *pictures, guided)
+        maps = [served.compute_maps(masked_crop, memory, guided) for masked_crop, *_ in tests]
         for name in (name for name, way in WAYS.items() if way[1] == guided):
             fusion = fit_fusion(tried, WAYS[name][0])
             pairs = zip(maps, tests, strict=True)
-            results = ((fused(x, shown, fusion), bad, mask) for x, (shown, bad, mask) in pairs)
+            results = (
+                (fuse_maps(x, masked_crop, fusion), bad, mask)
+                for x, (masked_crop, bad, mask) in pairs
+            )
             print(name, json.dumps(damage_figures(results)))
 
 
@@ -60,9 +69,9 @@ def cost(data: Path, model: Path) -> None:
     """CPU milliseconds an image, beside anomalib's PatchCore."""
     cv2.setNumThreads(0)
     served, (normal, tests) = DamageModel(Model(model)), read_defects(data)
-    memory, started = served.remember(normal), time.process_time()
-    for shown, *_ in tests:
-        served.judge(shown, memory)
+    memory, started = served.build_memory(normal), time.process_time()
+    for masked_crop, *_ in tests:
+        served.judge(masked_crop, memory)
     ours = (time.process_time() - started) * 1000 / len(tests)
     theirs = subprocess.check_output([*PEER, "patchcore", str(len(normal))]).splitlines()[-1]
     print(json.dumps({"ours": round(ours, 1), "patchcore": json.loads(theirs)}))
@@ -96,16 +105,16 @@ def cartons(data: Path, part: str = "test") -> None:
     served, detector = DamageModel(Model(SHIPPED_MODEL)), served_detector()
     rng, scores = np.random.default_rng(0), []
 
-    def shown(path: Path) -> MaskedCrop:
+    def read_crop(path: Path) -> MaskedCrop:
         image = read_image(path)
         return MaskedCrop.outlined(image, main_product(detector, image))
 
     for folder in progress(sorted((data / part).glob("*/")), "Judging"):
         photos = image_files(data / "train" / folder.name)
         chosen = subsample(photos, MOST_PHOTOS)
-        memory = served.remember_held(list(map(shown, chosen)))
+        memory = served.build_memory_of_held(list(map(read_crop, chosen)))
         assert memory is not None
-        for one in map(shown, image_files(folder)):
+        for one in map(read_crop, image_files(folder)):
             paint, where = HARMS[str(rng.choice(list(HARMS)))](rng, one.image, one.region)
             both = (
                 MaskedCrop(painted(one.image, x, where), one.region) for x in (one.image, paint)

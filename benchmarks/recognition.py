@@ -18,20 +18,20 @@ from sklearn.neural_network import MLPRegressor
 
 from benchmarks.recognition_models import DESIGNS, RESTORERS, unseen_cartons
 from cabinet.cli.model_options import served_detector
-from cabinet.datasets.specimens import read_enrolled_and_shown
+from cabinet.datasets.labelled_crops import read_enrolled_and_queries
 from cabinet.services.detection.training.material import read_hands
 from cabinet.services.recognition.embedder import (
     SHIPPED_MODEL,
     Embedder,
     Treatment,
-    hand_cover,
-    masked,
+    grey_out,
+    upscale_hand_mask,
 )
-from cabinet.services.recognition.evaluation import by_name, enrol, second_looks, served_crop
-from cabinet.services.recognition.gallery import Gallery, Points
+from cabinet.services.recognition.evaluation import enrol, group_by_name, make_reranker, served_crop
+from cabinet.services.recognition.gallery import Embeddings, Gallery
 from cabinet.services.recognition.modes import MAX_MODES, Modes, unit
 from cabinet.services.recognition.training.calibration import NEUTRAL
-from cabinet.services.recognition.training.data import as_detected
+from cabinet.services.recognition.training.data import coarsen_mask
 from cabinet.shared.vision.arrays import Floats, Image, Mask
 from cabinet.shared.vision.crops import LabelledCrop, crop
 from cabinet.shared.vision.images import encode_jpeg
@@ -51,27 +51,27 @@ class Covered(NamedTuple):
     hand: Mask  # as coarse and as far off as the detector's
 
 
-def covered(shown: Sequence[LabelledCrop], hands: Sequence[Hand], share: float) -> list[Covered]:
+def covered(queries: Sequence[LabelledCrop], hands: Sequence[Hand], share: float) -> list[Covered]:
     rng, rows = np.random.default_rng(0), []
-    for one in shown:
+    for one in queries:
         whole = crop(one.image, one.corners)
         view, hidden = gripped(rng, whole, one_of(rng, hands), share)
         view, hidden = (view, hidden) if share else (whole, hidden * 0)
-        rows.append(Covered(one.name, whole, view, as_detected(rng, hidden)))
+        rows.append(Covered(one.name, whole, view, coarsen_mask(rng, hidden)))
     return rows
 
 
 def top1(
     embedder: Embedder, gallery: Gallery, rows: Sequence[Covered], way: Treatment | None = None
 ) -> list[float]:
-    return _top1(_points(embedder, rows, way), gallery, rows)
+    return _top1(_embed_rows(embedder, rows, way), gallery, rows)
 
 
-def _points(embedder: Embedder, rows: Sequence[Covered], way: Treatment | None) -> Points:
-    return embedder.embed([embedder.treated(one.crop, one.hand, way) for one in rows])
+def _embed_rows(embedder: Embedder, rows: Sequence[Covered], way: Treatment | None) -> Embeddings:
+    return embedder.embed([embedder.treat_hand(one.crop, one.hand, way) for one in rows])
 
 
-def _top1(points: Points, gallery: Gallery, rows: Sequence[Covered]) -> list[float]:
+def _top1(embeddings: Embeddings, gallery: Gallery, rows: Sequence[Covered]) -> list[float]:
     """From one photo, and from each photo with the next four of its product."""
     places, right = defaultdict[str, list[int]](list), []
     for index, one in enumerate(rows):
@@ -79,7 +79,7 @@ def _top1(points: Points, gallery: Gallery, rows: Sequence[Covered]) -> list[flo
     for name, indices in places.items():
         for start in range(len(indices)):
             tracks = (np.roll(indices, -start)[:count] for count in (1, POOLED))
-            answers = (gallery.identify(Points(*(x[n] for x in points)))[0] for n in tracks)
+            answers = (gallery.identify(Embeddings(*(x[n] for x in embeddings)))[0] for n in tracks)
             right.append([answer.candidates[0].sku == name for answer in answers])
     return list(np.mean(right, axis=0).round(4).tolist())
 
@@ -89,16 +89,16 @@ def restored_features(
 ) -> list[float]:
     """A perceptron moves a masked crop's embedding towards the whole crop's."""
 
-    def inputs(points: Points, some: Sequence[Covered]) -> Floats:
+    def inputs(embeddings: Embeddings, some: Sequence[Covered]) -> Floats:
         cells = [cv2.resize(x.hand * 1.0, (4, 6), interpolation=cv2.INTER_AREA) for x in some]
-        return np.hstack([SPREAD * points.directions, np.reshape(cells, (len(some), -1))])
+        return np.hstack([SPREAD * embeddings.directions, np.reshape(cells, (len(some), -1))])
 
-    known, points = (_points(embedder, some, "masked") for some in (taught, rows))
+    known, embeddings = (_embed_rows(embedder, some, "masked") for some in (taught, rows))
     lost = embedder.embed([one.whole for one in taught]).directions - known.directions
     mender = MLPRegressor(hidden_layer_sizes=256, alpha=1, early_stopping=True, random_state=0)
     mender.fit(inputs(known, taught), SPREAD * lost)
-    mended = unit(points.directions + mender.predict(inputs(points, rows)) / SPREAD)
-    return _top1(Points(mended, points.fidelity), gallery, rows)
+    mended = unit(embeddings.directions + mender.predict(inputs(embeddings, rows)) / SPREAD)
+    return _top1(Embeddings(mended, embeddings.fidelity), gallery, rows)
 
 
 def ablation(
@@ -117,22 +117,22 @@ def ablation(
 def new_products(
     embedder: Embedder,
     enrolled: Sequence[LabelledCrop],
-    shown: Sequence[LabelledCrop],
+    queries: Sequence[LabelledCrop],
     new: list[str],
 ) -> dict[str, float]:
-    photos = by_name(enrolled, 5)
-    modes, rerank = enrol(embedder, photos), second_looks(photos)
+    photos = group_by_name(enrolled, 5)
+    modes, rerank = enrol(embedder, photos), make_reranker(photos)
     everything = Gallery(modes, embedder.calibration)
     rest = Gallery({sku: modes[sku] for sku in modes if sku not in new}, embedder.calibration)
     rows = []
-    for one in shown:
-        view, again = embedder.embed([served_crop(embedder, one)]), partial(rerank, one)
-        first, final = (everything.identify(view, rerank=x)[0] for x in (None, again))
-        left_out = rest.identify(view, rerank=again)[0]
+    for one in queries:
+        view, reranker = embedder.embed([served_crop(embedder, one)]), partial(rerank, one)
+        first, final = (everything.identify(view, rerank=x)[0] for x in (None, reranker))
+        left_out = rest.identify(view, rerank=reranker)[0]
         rights = (answer.candidates[0].sku == one.name for answer in (first, final))
         rows.append((*rights, left_out.enrolled_chance, left_out.confidence))
     first_right, right, known, sure = np.array(rows, float).T
-    fresh = np.isin([one.name for one in shown], new)
+    fresh = np.isin([one.name for one in queries], new)
     return {
         "photos": int(fresh.sum()),
         "top1_at_first_look": first_right[fresh].mean(),
@@ -163,12 +163,14 @@ def restoration(models: Path, rows: Sequence[Covered], picture: Path) -> dict[st
         return lambda view, cover: model.run({"crops": view[None], "covers": cover[None]})[0][0]
 
     ways: dict[str, Callable[[Image, Mask], Image]] = {
-        "masked": masked,
+        "masked": grey_out,
         "OpenCV": lambda view, cover: cv2.inpaint(view, cover, 3, cv2.INPAINT_TELEA),
         **{name: painter(models / name) for name in reversed(RESTORERS)},
         "shipped": painter(SHIPPED_MODEL / "restorer"),
     }
-    mended = {name: [way(x.crop, hand_cover(x.hand)) for x in rows] for name, way in ways.items()}
+    mended = {
+        name: [way(x.crop, upscale_hand_mask(x.hand)) for x in rows] for name, way in ways.items()
+    }
     strips = [[x.crop for x in rows], mended["OpenCV"], mended["shipped"], [x.whole for x in rows]]
     sheet = np.vstack([np.hstack(strip[:: len(rows) // 8][:8]) for strip in strips])
     picture.write_bytes(encode_jpeg(cv2.resize(sheet, None, fx=0.75, fy=0.75), 80))
@@ -192,7 +194,7 @@ def costs(embedder: Embedder, modes: Mapping[str, Modes], rows: Sequence[Covered
     def each(gallery: Gallery, way: Treatment) -> float:
         started = time.process_time()
         for one in rows:
-            gallery.identify(embedder.embed([embedder.treated(one.crop, one.hand, way)]))
+            gallery.identify(embedder.embed([embedder.treat_hand(one.crop, one.hand, way)]))
         return round((time.process_time() - started) * 1000 / len(rows), 2)
 
     return {
@@ -205,22 +207,22 @@ def costs(embedder: Embedder, modes: Mapping[str, Modes], rows: Sequence[Covered
 
 def main(data: Path, labels: Path, models: Path, picture: Path) -> None:
     cv2.setNumThreads(0)
-    enrolled, shown = read_enrolled_and_shown(data / "cartons", "test", served_detector())
+    enrolled, queries = read_enrolled_and_queries(data / "cartons", "test", served_detector())
     hands = read_hands([labels / "cartons-test.json", labels / "hands-test.json"])
-    shipped, five = Embedder.load(Model(SHIPPED_MODEL)), by_name(enrolled, 5)
-    gallery = Gallery(enrol(shipped, by_name(enrolled)), shipped.calibration)
-    rows, unseen = covered(shown, hands, 0.4), Embedder.load(Model(models / "full"))
+    shipped, five = Embedder.load(Model(SHIPPED_MODEL)), group_by_name(enrolled, 5)
+    gallery = Gallery(enrol(shipped, group_by_name(enrolled)), shipped.calibration)
+    rows, unseen = covered(queries, hands, 0.4), Embedder.load(Model(models / "full"))
     taught = covered(enrolled * 2, read_hands([labels / "hands.json"]), 0.4)
     figures = {
         "curve": {
-            n: top1(shipped, gallery, covered(shown, hands, n / 100)) for n in range(0, 70, 10)
+            n: top1(shipped, gallery, covered(queries, hands, n / 100)) for n in range(0, 70, 10)
         },
         "shipped": {
             way: top1(shipped, gallery, rows, way) for way in ("none", "masked", "restored")
         },
         "restored features": restored_features(shipped, gallery, taught, rows),
         "ablation": ablation(models, five, rows),
-        "new products": new_products(unseen, enrolled, shown, unseen_cartons(data)),
+        "new products": new_products(unseen, enrolled, queries, unseen_cartons(data)),
         "restoration": restoration(models, rows, picture),
         "milliseconds": costs(shipped, enrol(shipped, five), rows),
     }

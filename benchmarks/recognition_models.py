@@ -12,7 +12,7 @@ import torch
 
 from benchmarks.detection_data import every_third
 from cabinet.cli.model_options import served_detector
-from cabinet.datasets.specimens import read_specimens
+from cabinet.datasets.labelled_crops import read_labelled_crops
 from cabinet.services.detection.training.material import read_hands
 from cabinet.services.recognition.embedder import RESTORER
 from cabinet.services.recognition.training.calibration import calibrate
@@ -51,8 +51,8 @@ def write(networks: Mapping[str, Network], restorers: Mapping[str, Generator], o
 def main(data: Path, labels: Path, out: Path, steps: int) -> None:
     sources = data / "cartons", data / "groceries", data / "snacks", labels / "meshes"
     detector = served_detector()
-    specimens = [x for source in sources for x in read_specimens(source, "train", detector)]
-    taught, held_out = (without(part, unseen_cartons(data)) for part in split_classes(specimens))
+    samples = [x for source in sources for x in read_labelled_crops(source, "train", detector)]
+    taught, held_out = (without(part, unseen_cartons(data)) for part in split_classes(samples))
     hands = read_hands([labels / "cartons.json", labels / "hands.json"])
     plan = Plan(steps, 64, 2.5e-3, workers=0)
     torch.manual_seed(plan.seed)

@@ -101,10 +101,10 @@ def intact(data: Path, split: str = "test") -> None:
         outlines = (
             main_product(detector, read_image(path)) for path in paths if path.parent == folder
         )
-        found = [one for one in map(inspector.silhouette_of, outlines) if one]
-        changes = (inspector.change_in([one, one], found[:5]) for one in found[5:])
+        found = [one for one in map(inspector.extract_silhouette, outlines) if one]
+        changes = (inspector.measure_change([one, one], found[:5]) for one in found[5:])
         scores += [change.score for change in changes if change]
-    flagged = round(float(np.mean(np.array(scores) > inspector.CHANGED)), 4)
+    flagged = round(float(np.mean(np.array(scores) > inspector.CRUSHED_DEVIATION)), 4)
     print(
         json.dumps(
             {
@@ -146,10 +146,11 @@ def proportions(pairs: int = 12) -> None:
         identity, _ = gallery.identify(embedder.embed([picture]))
         track = Track(camera="", sightings=[], crossings=[], views=[view], identity=identity)
         rivals = {
-            one: [view.outline for _, view in photos[one]] for one in inspector.rivals(identity)
+            one: [view.outline for _, view in photos[one]]
+            for one in inspector.find_rivals(identity)
         }
         inspection = Inspection(
-            form=None, fits=inspector.proportion_fits(track, rivals), deviation=None
+            form=None, fits=inspector.score_proportions(track, rivals), deviation=None
         )
         for way, answer in (
             ("without", identity),

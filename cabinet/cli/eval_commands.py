@@ -60,12 +60,12 @@ def eval_recognition(
     as_json: AsJson = False,
 ) -> None:
     """Enrol the products in DATA's train part, and recognise those in its test part."""
-    from cabinet.datasets.specimens import read_enrolled_and_shown
+    from cabinet.datasets.labelled_crops import read_enrolled_and_queries
     from cabinet.services.recognition.evaluation import evaluate_recogniser
     from cabinet.shared.settings import Settings
 
     embedder = served_embedder(model)
-    enrolled, shown = read_enrolled_and_shown(data, split, served_detector())
+    enrolled, shown = read_enrolled_and_queries(data, split, served_detector())
     report(
         evaluate_recogniser(embedder, enrolled, shown, photos, Settings().min_confidence), as_json
     )

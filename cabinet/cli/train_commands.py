@@ -122,7 +122,7 @@ def train_recognition(
     seed: int = 0,
 ) -> None:
     """The embedding and the restorer, from a folder of photos of each product, or outlines."""
-    from cabinet.datasets.specimens import read_specimens
+    from cabinet.datasets.labelled_crops import read_labelled_crops
     from cabinet.services.detection.training.material import read_hands
     from cabinet.services.recognition.training.train import train
     from cabinet.shared.training.loop import Plan
@@ -130,7 +130,7 @@ def train_recognition(
     detector = served_detector()
     start = served_embedder(_folder(start_from)) if start_from else None
     plan = Plan(steps, batch_size, _rate(learning_rate, start_from), seed, workers, minutes)
-    specimens = [one for source in data for one in read_specimens(source, "train", detector)]
+    specimens = [one for source in data for one in read_labelled_crops(source, "train", detector)]
     train(specimens, read_hands(hands or []), plan, card("recognition"), out, start)
     print(f"Wrote the model to {out}")
 

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request
 
 from cabinet.services.behavior.actions import CLIP_FRAMES, FRAME_SIDE, ActionModel, spread
 from cabinet.services.behavior.damage import DamageModel, MaskedCrop
-from cabinet.services.behavior.memories import MemoryBank
+from cabinet.services.behavior.memory_bank import MemoryBank
 from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Behavior, Sku, Value
 from cabinet.shared.errors import InputError, NotFoundError, TooLargeError
@@ -44,7 +44,7 @@ class Judged(Value):
 
 
 def routes(
-    context: Context, actions: ActionModel, damage: DamageModel, memories: MemoryBank
+    context: Context, actions: ActionModel, damage: DamageModel, memory_bank: MemoryBank
 ) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["models"], dependencies=[OPERATOR_ONLY])
 
@@ -83,18 +83,18 @@ def routes(
         return await decoding(watch, body, fps)
 
     def judge(sku: str, data: bytes) -> Judged:
-        image, memory = decode(data, longest_side=PHOTO_SIDE), memories.of(sku)
+        image, memory = decode(data, longest_side=PHOTO_SIDE), memory_bank.get(sku)
         if memory is None:
             raise NotFoundError(f'"{sku}" has no enrolled photos to compare with')
-        shown = MaskedCrop.outlined(image, locate(context, image))
-        if not shown.region.any():
+        masked_crop = MaskedCrop.outlined(image, locate(context, image))
+        if not masked_crop.region.any():
             raise InputError("a hand hides all of the product")
-        verdict = damage.judge(shown, memory)
+        verdict = damage.judge(masked_crop, memory)
         return Judged(
             damaged=verdict.score > damage.threshold,
             score=round(verdict.score, 6),
             threshold=damage.threshold,
-            heat_map=b64encode(encode_png(verdict.picture(shown))).decode(),
+            heat_map=b64encode(encode_png(verdict.picture(masked_crop))).decode(),
         )
 
     @router.post("/damage/{sku}", openapi_extra=documented_body("image/jpeg", "image/png"))

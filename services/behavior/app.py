@@ -2,7 +2,7 @@
 
 from cabinet.services.behavior import actions, damage
 from cabinet.services.behavior.api import routes
-from cabinet.services.behavior.memories import MemoryBank
+from cabinet.services.behavior.memory_bank import MemoryBank
 from cabinet.services.behavior.worker import BehaviorWorker
 from cabinet.shared.context import Context, Service, every
 from cabinet.shared.messaging.streams import RECOGNISED
@@ -13,12 +13,12 @@ PREPARE_SECONDS = 3
 def build(context: Context) -> Service:
     action_model = actions.ActionModel(context.load_model("behavior", actions.SHIPPED_MODEL))
     damage_model = damage.DamageModel(context.load_model("damage", damage.SHIPPED_MODEL))
-    memories = MemoryBank(context, damage_model)
-    worker = BehaviorWorker(context, action_model, damage_model, memories)
+    memory_bank = MemoryBank(context, damage_model)
+    worker = BehaviorWorker(context, action_model, damage_model, memory_bank)
     return Service(
-        routes(context, action_model, damage_model, memories),
+        routes(context, action_model, damage_model, memory_bank),
         [
             *context.consumers(RECOGNISED, worker.handle, worker.give_up),
-            every(PREPARE_SECONDS, memories.prepare),
+            every(PREPARE_SECONDS, memory_bank.prepare),
         ],
     )

@@ -18,7 +18,7 @@ SHIPPED_MODEL = Path(__file__).parent / "damage_model"
 ENCODER = "encoder"  # its folder, inside the damage model's
 TERMS = ("shallow", "deep", "memory", "doubt")
 STRIDE = 8  # pixels a code
-MOST_ITEMS = 4096
+MOST_ITEMS = 4096  # codes in one memory
 SKETCH = 24  # dimensions in which items are chosen
 SMOOTHING = 2.0  # of the maps, which are at half the picture's resolution
 SQUARE = (256, 256)
@@ -51,7 +51,7 @@ class MaskedCrop:
     def turned(self) -> "MaskedCrop":
         return MaskedCrop(self.image[::-1, ::-1].copy(), self.region[::-1, ::-1].copy())
 
-    def share(self, stride: int) -> Floats:
+    def coverage(self, stride: int) -> Floats:
         """How much of each cell of that size is product."""
         by = 1 / stride
         return cv2.resize(self.region.astype(np.float32), None, None, by, by, cv2.INTER_AREA)
@@ -62,10 +62,10 @@ class Verdict:
     score: float  # from 0 to 1
     heat: Floats  # the same for each place, at half the picture's resolution
 
-    def picture(self, shown: MaskedCrop) -> Image:
-        heat = cv2.resize(self.heat.astype(np.float32), shown.image.shape[1::-1])
+    def picture(self, masked_crop: MaskedCrop) -> Image:
+        heat = cv2.resize(self.heat.astype(np.float32), masked_crop.image.shape[1::-1])
         colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_JET)
-        return cv2.blendLinear(colours, shown.image, 0.6 * heat, 1 - 0.6 * heat)
+        return cv2.blendLinear(colours, masked_crop.image, 0.6 * heat, 1 - 0.6 * heat)
 
 
 def coreset(codes: Floats, count: int) -> Floats:
@@ -104,52 +104,54 @@ class DamageModel:
     def _encode(self, image: Image) -> Floats:
         return np.asarray(self._encoder.run({"images": image[None]})[0])
 
-    def codes(self, shown: MaskedCrop) -> Floats:
+    def codes(self, masked_crop: MaskedCrop) -> Floats:
         """(cells, dimensions): one for each cell that shows product."""
-        grid = self._encode(shown.masked)[0].transpose(1, 2, 0)
-        return np.asarray(grid[shown.share(STRIDE) > 0.25])
+        grid = self._encode(masked_crop.masked)[0].transpose(1, 2, 0)
+        return np.asarray(grid[masked_crop.coverage(STRIDE) > 0.25])
 
-    def remember(self, normal: Sequence[MaskedCrop]) -> Floats:
+    def build_memory(self, normal: Sequence[MaskedCrop]) -> Floats:
         return coreset(np.concatenate([self.codes(one) for one in normal]), MOST_ITEMS)
 
-    def remember_held(self, normal: Sequence[MaskedCrop]) -> Floats | None:
+    def build_memory_of_held(self, normal: Sequence[MaskedCrop]) -> Floats | None:
         """For crops, which may come either way up. None if they show next to nothing."""
-        shown = [way for one in normal if one.region.mean() > 0.1 for way in (one, one.turned())]
-        return self.remember(shown) if shown else None
+        crops = [way for one in normal if one.region.mean() > 0.1 for way in (one, one.turned())]
+        return self.build_memory(crops) if crops else None
 
-    def differences(
-        self, shown: MaskedCrop, memory: Floats, guided: bool = True, deep: bool = True
+    def compute_maps(
+        self, masked_crop: MaskedCrop, memory: Floats, guided: bool = True, deep: bool = True
     ) -> Floats:
         """A map for each of `TERMS`. Unguided, the decoder ignores the confidence branch.
 
         The deep map costs a second run of the encoder; without `deep` it is left blank.
         """
-        image = shown.masked
+        image = masked_crop.masked
         codes, size = self._encode(image), (image.shape[1] // 2, image.shape[0] // 2)
         inputs = {"codes": codes, "memory": memory[None], "guided": np.array([guided], np.float32)}
         rebuilt, distance, doubt = (output[0] for output in self.model.run(inputs))
-        grown = MaskedCrop(cv2.resize(rebuilt, image.shape[1::-1]), shown.region)
+        grown = MaskedCrop(cv2.resize(rebuilt, image.shape[1::-1]), masked_crop.region)
         again = self._encode(grown.masked) if deep else codes
         halved = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-        shallow = shallow_difference(halved, rebuilt, np.divide(shown.motion, 2).tolist())
+        shallow = shallow_difference(halved, rebuilt, np.divide(masked_crop.motion, 2).tolist())
         maps = shallow, np.abs(codes - again)[0].mean(axis=0) * 30, distance * 3, doubt / 4
         return np.array([cv2.GaussianBlur(cv2.resize(x, size), (0, 0), SMOOTHING) for x in maps])
 
-    def judge(self, shown: MaskedCrop, memory: Floats) -> Verdict:
+    def judge(self, masked_crop: MaskedCrop, memory: Floats) -> Verdict:
         fusion = self.model.card["fusion"]
-        return fused(self.differences(shown, memory, deep=fusion["deep"] > 0), shown, fusion)
+        return fuse_maps(
+            self.compute_maps(masked_crop, memory, deep=fusion["deep"] > 0), masked_crop, fusion
+        )
 
     @property
     def threshold(self) -> float:
         return float(self.model.card["threshold"])
 
 
-def inner(shown: MaskedCrop) -> Mask:
+def erode_region(masked_crop: MaskedCrop) -> Mask:
     """At half resolution, and short of the outline, where a loose mask lets in the background."""
-    return np.asarray(cv2.erode((shown.share(2) > 0.5).astype(np.uint8), np.ones((5, 5))))
+    return np.asarray(cv2.erode((masked_crop.coverage(2) > 0.5).astype(np.uint8), np.ones((5, 5))))
 
 
-def fused(maps: Floats, shown: MaskedCrop, fusion: dict[str, float]) -> Verdict:
+def fuse_maps(maps: Floats, masked_crop: MaskedCrop, fusion: dict[str, float]) -> Verdict:
     weights = np.array([fusion.get(term, 0) for term in TERMS])
-    heat = expit(np.tensordot(weights, maps, 1) + fusion["bias"]) * inner(shown)
+    heat = expit(np.tensordot(weights, maps, 1) + fusion["bias"]) * erode_region(masked_crop)
     return Verdict(float(heat.max()), heat)

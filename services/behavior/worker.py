@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from cabinet.services.behavior.actions import FRAME_SIDE, ActionModel
 from cabinet.services.behavior.damage import DamageModel
-from cabinet.services.behavior.memories import MemoryBank
+from cabinet.services.behavior.memory_bank import MemoryBank
 from cabinet.services.behavior.returns import damage_of, since_taken, ways_out
 from cabinet.shared.context import Context
 from cabinet.shared.domain.findings import Findings, Frame, Handling, Map, Track
@@ -19,13 +19,15 @@ VIEW_SIDE, KEY_FRAME_SIDE = 960, 480  # pixels
 
 class BehaviorWorker:
     def __init__(
-        self, context: Context, actions: ActionModel, damage: DamageModel, memories: MemoryBank
+        self, context: Context, actions: ActionModel, damage: DamageModel, memory_bank: MemoryBank
     ) -> None:
         self._bus, self._files = context.bus, context.files
-        self._actions, self._damage, self._memories = actions, damage, memories
+        self._actions, self._damage, self._memory_bank = actions, damage, memory_bank
 
     def handle(self, findings: Findings) -> None:
-        tracks = [self._watched(track, findings, n) for n, track in enumerate(findings.tracks)]
+        tracks = [
+            self._examine_return(track, findings, n) for n, track in enumerate(findings.tracks)
+        ]
         answer = "ok" if any(track.handling for track in tracks) else "abstain"
         answers = {**findings.answers, "behavior": answer}
         added = {"tracks": tracks, "answers": answers, "glimpses": {}}
@@ -37,7 +39,7 @@ class BehaviorWorker:
     def _pictures(self, side: int) -> Callable[[Frame], Image]:
         return cache(lambda frame: decode(self._files.read_frame(frame), longest_side=side))
 
-    def _watched(self, track: Track, findings: Findings, number: int) -> Track:
+    def _examine_return(self, track: Track, findings: Findings, number: int) -> Track:
         # Only a sale's video cameras send glimpses, and a surplus return is a review already.
         sku = track.identity and track.identity.sku
         taken = ways_out(track, findings.tracks)
@@ -46,7 +48,7 @@ class BehaviorWorker:
         glimpses = since_taken(track, taken, findings.glimpses[track.camera])
         action = self._actions.watch(glimpses, self._pictures(FRAME_SIDE))
         large = self._pictures(VIEW_SIDE)
-        damage = damage_of(self._damage, track, taken, partial(self._memories.of, sku), large)
+        damage = damage_of(self._damage, track, taken, partial(self._memory_bank.get, sku), large)
         suspect: str | None = None
         if action and action.harm > self._actions.threshold:
             suspect = action.behavior

@@ -114,4 +114,4 @@ class CheckoutWorker:
     def _announce(self, visit: VisitRow, order: Order) -> None:
         count_order(visit, order)
         log.info("order %s, revision %d", order.status, order.revision)
-        self._notifier.ring(order.visit_id)
+        self._notifier.notify(order.visit_id)

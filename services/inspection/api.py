@@ -29,7 +29,7 @@ class Classified(Value):
     picture: str | None = Field(description="A base64 PNG of where the outline departs.")
 
 
-def _taught(shapes: ShapeSet) -> Taught:
+def _describe_set(shapes: ShapeSet) -> Taught:
     return Taught(classes=shapes.classes, sha256=shapes.model.hash)
 
 
@@ -39,17 +39,17 @@ def routes(sets: ShapeSets) -> APIRouter:
     @router.put("/{name}", openapi_extra=documented_body(parts="files"))
     async def put_set(name: Identifier, request: Request) -> Taught:
         """The model.onnx and card.json that `cabinet train shape` wrote."""
-        return _taught(await decoding(sets.put, name, await read_parts(request, None)))
+        return _describe_set(await decoding(sets.put, name, await read_parts(request, None)))
 
     @router.get("/{name}")
     def get_set(name: Identifier) -> Taught:
-        return _taught(sets.get(name))
+        return _describe_set(sets.get(name))
 
     @router.delete("/{name}", status_code=204)
     def remove_set(name: Identifier) -> None:
         sets.remove(name)
 
-    def classified(name: str, data: bytes, picture: bool) -> Classified:
+    def classify_picture(name: str, data: bytes, picture: bool) -> Classified:
         shapes, silhouette = sets.get(name), from_picture(decode(data, longest_side=WORKING_SIDE))
         verdict = shapes.classify(silhouette)
         drawn = encode_png(verdict.deviation.picture(verdict.limit)) if picture else b""
@@ -66,6 +66,6 @@ def routes(sets: ShapeSets) -> APIRouter:
     @router.post("/{name}", openapi_extra=documented_body("image/png", "image/jpeg"))
     async def classify(name: Identifier, request: Request, picture: bool = True) -> Classified:
         """A mask, or a photo on a plain ground. The set "packs" is built in."""
-        return await decoding(classified, name, await read_picture(request), picture)
+        return await decoding(classify_picture, name, await read_picture(request), picture)
 
     return router

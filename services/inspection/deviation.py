@@ -50,7 +50,7 @@ def deviation(outline: Floats, known: Floats) -> Deviation:
     best = matches[np.arange(len(known)), np.abs(matches).argmax(axis=1)]
     power = (np.abs(centred) ** 2).sum(axis=1)
     order = np.argsort(-(np.abs(best) ** 2) / power)[:TRIED]
-    fitted = _fitted(outline, centred[order] * (best / power)[order, None] + outline.mean())
+    fitted = _fit_affine(outline, centred[order] * (best / power)[order, None] + outline.mean())
     ours = np.broadcast_to(outline, fitted.shape)
     distances = np.abs(ours - _nearest(ours, fitted))
     both = np.sort(np.hstack([distances, np.abs(fitted - _nearest(fitted, ours))]))
@@ -69,7 +69,7 @@ def _deepest_hollow(outline: Floats) -> float:
     return float(depths.min(axis=1).max())
 
 
-def _fitted(outline: Floats, starts: Floats) -> Floats:
+def _fit_affine(outline: Floats, starts: Floats) -> Floats:
     """Each of the (outlines, points) stretched and shifted onto `outline`."""
     terms = np.stack([starts, starts.conj(), np.ones_like(starts)], axis=2)
     some = terms[:, ::FIT_STRIDE]

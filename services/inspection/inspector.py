@@ -20,11 +20,13 @@ PROPORTION_SPREAD = 0.12  # of the log of length over width, between two views o
 # Of views, which are foreshortened and say nothing of proportions. At this share, proportions
 # alone can tip an even call but not settle it.
 TILTED_SHARE = 0.125
-CHANGED = 0.16  # radii; about twice what the detector's masks of whole cartons usually differ by
+CRUSHED_DEVIATION = (
+    0.16  # radii; about twice what the detector's masks of whole cartons usually differ by
+)
 LEAST_VIEWS = 2  # one bad mask must not accuse a shopper
 
 
-def silhouette_of(outline: Outline) -> Silhouette | None:
+def extract_silhouette(outline: Outline) -> Silhouette | None:
     """At its true proportions. None where a hand or a poor mask spoils it."""
     if not outline.product_mask or outline.occlusion > CLEAR_OCCLUSION:
         return None
@@ -35,28 +37,28 @@ def silhouette_of(outline: Outline) -> Silhouette | None:
     return from_mask((cv2.blur(smooth, (5, 5)) > 127).astype(np.uint8))
 
 
-def clear_silhouettes(track: Track) -> list[Silhouette]:
-    found = (silhouette_of(view.outline) for view in track.views if view.clear)
+def extract_clear_silhouettes(track: Track) -> list[Silhouette]:
+    found = (extract_silhouette(view.outline) for view in track.views if view.clear)
     return [silhouette for silhouette in found if silhouette]
 
 
-def form_of(shapes: ShapeSet, silhouettes: Sequence[Silhouette]) -> str | None:
+def classify_form(shapes: ShapeSet, silhouettes: Sequence[Silhouette]) -> str | None:
     """Bottle, can, box or bag, if most views agree."""
     names = [shapes.classify(silhouette).name for silhouette in silhouettes]
     return next((name for name in names if 2 * names.count(name) > len(names)), None)
 
 
-def rivals(identity: Identity) -> list[str]:
+def find_rivals(identity: Identity) -> list[str]:
     """The SKUs in a close call; none if it is not one."""
     likely = [one.sku for one in identity.candidates if one.score >= RIVAL_SCORE]
     return likely if len(likely) > 1 else []
 
 
-def proportion_fits(track: Track, enrolled: Mapping[str, Sequence[Outline]]) -> dict[str, float]:
+def score_proportions(track: Track, enrolled: Mapping[str, Sequence[Outline]]) -> dict[str, float]:
     """How well its length over width fits each of those SKUs, up to 1. Empty to abstain."""
     seen = [view.outline.elongation for view in track.views if view.clear]
     known = {
-        sku: [one.elongation for one in outlines if silhouette_of(one)]
+        sku: [one.elongation for one in outlines if extract_silhouette(one)]
         for sku, outlines in enrolled.items()
     }
     if not seen or not all(known.values()):
@@ -75,7 +77,9 @@ def proportion_fits(track: Track, enrolled: Mapping[str, Sequence[Outline]]) -> 
     }
 
 
-def change_in(returned: Sequence[Silhouette], intact: Sequence[Silhouette]) -> Deviation | None:
+def measure_change(
+    returned: Sequence[Silhouette], intact: Sequence[Silhouette]
+) -> Deviation | None:
     """The least that any view of a returned product departs from how it should look."""
     if len(returned) < LEAST_VIEWS or not intact:
         return None

@@ -43,7 +43,7 @@ class ShapeSets:
                 f"send the {MODEL_FILE} and {CARD_FILE} that `cabinet train shape` wrote"
             )
         try:
-            shapes = _opened(parts)
+            shapes = _open_files(parts)
             shapes.classify(TRIANGLE)
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise InputError(
@@ -59,7 +59,7 @@ class ShapeSets:
         self._files.remove(_pointer(name))
 
     def _load(self, folder: str) -> ShapeSet:
-        return _opened(
+        return _open_files(
             {file: self._files.read(f"{folder}/{file}") for file in (MODEL_FILE, CARD_FILE)}
         )
 
@@ -68,7 +68,7 @@ def _pointer(name: str) -> str:
     return f"shapes/names/{digest(name.encode())}"
 
 
-def _opened(parts: dict[str, bytes]) -> ShapeSet:
+def _open_files(parts: dict[str, bytes]) -> ShapeSet:
     with TemporaryDirectory() as folder:
         for file, data in parts.items():
             Path(folder, file).write_bytes(data)

@@ -23,7 +23,7 @@ class InspectionWorker:
         self._shapes = shapes
 
     def handle(self, findings: Findings) -> None:
-        tracks = [self._inspected(track, findings, n) for n, track in enumerate(findings.tracks)]
+        tracks = [self._inspect(track, findings, n) for n, track in enumerate(findings.tracks)]
         answer = "ok" if any(track.inspection for track in tracks) else "abstain"
         added = {"tracks": tracks, "answers": {**findings.answers, "inspection": answer}}
         self._bus.publish(INSPECTED, findings.model_copy(update=added))
@@ -36,24 +36,24 @@ class InspectionWorker:
         with self._database.read() as session:
             return list(map(Outline.model_validate, session.scalars(query.limit(MOST_PHOTOS))))
 
-    def _inspected(self, track: Track, findings: Findings, number: int) -> Track:
-        silhouettes = inspector.clear_silhouettes(track)
+    def _inspect(self, track: Track, findings: Findings, number: int) -> Track:
+        silhouettes = inspector.extract_clear_silhouettes(track)
         if not silhouettes or not track.crossings or not track.identity:
             return track
-        enrolled = {sku: self._enrolled(sku) for sku in inspector.rivals(track.identity)}
+        enrolled = {sku: self._enrolled(sku) for sku in inspector.find_rivals(track.identity)}
         change, maps = None, list(track.maps)
         if track.crossings[-1].type == "return" and track.identity.sku:
-            change = inspector.change_in(
+            change = inspector.measure_change(
                 silhouettes, self._intact(track.identity.sku, findings.tracks)
             )
-        changed = change is not None and change.score > inspector.CHANGED
+        changed = change is not None and change.score > inspector.CRUSHED_DEVIATION
         if change and changed:
             blob = f"{visit_folder(findings.visit_id)}/maps/outline-{number}.png"
-            self._files.write(blob, encode_png(change.picture(inspector.CHANGED)))
+            self._files.write(blob, encode_png(change.picture(inspector.CRUSHED_DEVIATION)))
             maps.append(Map(title="Damage to the outline", blob=blob))
         inspection = Inspection(
-            form=inspector.form_of(self._shapes, silhouettes),
-            fits=inspector.proportion_fits(track, enrolled),
+            form=inspector.classify_form(self._shapes, silhouettes),
+            fits=inspector.score_proportions(track, enrolled),
             deviation=round(change.score, 3) if change else None,
             changed=changed,
         )
@@ -61,7 +61,7 @@ class InspectionWorker:
 
     def _intact(self, sku: str, tracks: Sequence[Track]) -> list[Silhouette]:
         """How the SKU looks in its photos, and how it looked on its way out."""
-        photos = (inspector.silhouette_of(outline) for outline in self._enrolled(sku))
+        photos = (inspector.extract_silhouette(outline) for outline in self._enrolled(sku))
         taken = (
             track
             for track in tracks
@@ -71,5 +71,5 @@ class InspectionWorker:
         )
         return [
             *filter(None, photos),
-            *(one for track in taken for one in inspector.clear_silhouettes(track)),
+            *(one for track in taken for one in inspector.extract_clear_silhouettes(track)),
         ]

@@ -42,7 +42,7 @@ def routes(enrolment: Enrolment) -> APIRouter:
         enrolment.add(sku, uploads)
         warnings = [
             f'"{sku}" looks much like "{other}"; expect reviews where a cabinet stocks both'
-            for other in enrolment.gallery().look_alikes(sku)
+            for other in enrolment.gallery().find_look_alikes(sku)
         ]
         return list_photos(sku).model_copy(update={"warnings": warnings})
 

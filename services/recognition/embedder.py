@@ -8,7 +8,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from cabinet.services.recognition.gallery import Calibration, Points
+from cabinet.services.recognition.gallery import Calibration, Embeddings
 from cabinet.shared.vision.arrays import Floats, Image, Mask
 from cabinet.shared.vision.crops import CROP_SIZE
 from cabinet.shared.vision.images import GREY
@@ -22,12 +22,12 @@ FLIGHT_BLUR = (21, 7)  # pixels of a crop, across and along it
 Treatment = Literal["none", "masked", "restored"]
 
 
-def hand_cover(hands: Mask) -> Mask:
+def upscale_hand_mask(hands: Mask) -> Mask:
     """From an outline's coarse hand mask to the pixels of the crop that are to be hidden."""
     return np.asarray(cv2.resize(hands * 255, CROP_SIZE) > 40, np.uint8)
 
 
-def masked(crop: Image, cover: Mask) -> Image:
+def grey_out(crop: Image, cover: Mask) -> Image:
     return cv2.copyTo(np.full_like(crop, GREY), cover, crop.copy())
 
 
@@ -47,22 +47,22 @@ class Embedder:
     def calibration(self) -> Calibration:
         return Calibration(**self.model.card["calibration"])
 
-    def treated(self, crop: Image, hands: Mask, treatment: Treatment | None = None) -> Image:
+    def treat_hand(self, crop: Image, hands: Mask, treatment: Treatment | None = None) -> Image:
         """The crop with the hand left, greyed out or painted over, as suits how much it hides."""
         occlusion = hands.mean()
         due = (name for least, name in reversed(self._treatments) if occlusion >= least)
         treatment = treatment or next(due, "none")
         if treatment == "none" or not occlusion:
             return crop
-        cover = hand_cover(hands)
+        cover = upscale_hand_mask(hands)
         if treatment == "masked":
-            return masked(crop, cover)
+            return grey_out(crop, cover)
         return np.asarray(self._restorer.run({"crops": crop[None], "covers": cover[None]})[0][0])
 
-    def embed(self, crops: Sequence[Image]) -> Points:
+    def embed(self, crops: Sequence[Image]) -> Embeddings:
         batches = (np.stack(crops[start : start + BATCH]) for start in range(0, len(crops), BATCH))
         outputs = zip(*(self.model.run({"crops": batch}) for batch in batches), strict=True)
-        return Points(*map(np.concatenate, outputs))
+        return Embeddings(*map(np.concatenate, outputs))
 
     def embed_enrolled(self, crop: Image) -> Floats:
         """The ways that a cabinet may see one photo: whole, or in flight and gripped at an end."""

@@ -12,10 +12,15 @@ import numpy as np
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from cabinet.services.recognition.details import LEAST_DETAILS, MOST_PHOTOS, details_of, favour
 from cabinet.services.recognition.embedder import Embedder
 from cabinet.services.recognition.gallery import Gallery
 from cabinet.services.recognition.modes import Modes, fit_modes
+from cabinet.services.recognition.sift import (
+    LEAST_KEYPOINTS,
+    MOST_PHOTOS,
+    extract_sift,
+    match_log_odds,
+)
 from cabinet.shared.context import Context
 from cabinet.shared.domain.findings import Identity, Outline
 from cabinet.shared.errors import InputError, NotFoundError, TooLargeError
@@ -32,9 +37,9 @@ log = logging.getLogger(__name__)
 
 KEPT_SIDE = 1280  # pixels kept of a photo; encoding it afresh also drops its location data
 SMALLEST_SIDE = 16
-LEAST_DETAIL = 2.0  # grey levels of deviation; a lens cap or an empty canvas has less
+LEAST_CONTRAST = 2.0  # grey levels of deviation; a lens cap or an empty canvas has less
 MAX_PHOTOS_A_CALL = 200
-KEPT_DETAILS = 100  # SKUs, at up to 1.2 MB each
+CACHED_SKUS = 100  # SKUs, at up to 1.2 MB each
 
 
 class Enrolment:
@@ -45,34 +50,34 @@ class Enrolment:
         self._photos: dict[str, set[str]] = {}
         self._modes: dict[str, Modes] = {}
         self._gallery = Gallery({}, self._embedder.calibration)
-        self._details = lru_cache(KEPT_DETAILS)(self._read_details)
+        self._descriptors = lru_cache(CACHED_SKUS)(self._read_descriptors)
 
     def identify(
-        self, shown: Sequence[tuple[Image, Outline]], stocked: Collection[str] = ()
+        self, views: Sequence[tuple[Image, Outline]], stocked: Collection[str] = ()
     ) -> tuple[Identity, Floats]:
         """Which SKU those views of one product show, and their indices with the best first."""
-        points = self._embedder.embed([self._crop(*view) for view in shown])
+        embeddings = self._embedder.embed([self._crop(*view) for view in views])
 
         def rerank(skus: Sequence[str]) -> Floats:
-            image, outline = shown[int(points.fidelity.argmax())]
-            seen = details_of(image, outline.corners)
-            if len(seen) < LEAST_DETAILS:
+            image, outline = views[int(embeddings.fidelity.argmax())]
+            seen = extract_sift(image, outline.corners)
+            if len(seen) < LEAST_KEYPOINTS:
                 return np.zeros(len(skus))
             latest = ([row.id for row in self.photos(sku)[-MOST_PHOTOS:]] for sku in skus)
-            return favour(seen, list(map(self._details, skus, map(tuple, latest))))
+            return match_log_odds(seen, list(map(self._descriptors, skus, map(tuple, latest))))
 
-        return self.gallery().identify(points, stocked, rerank)
+        return self.gallery().identify(embeddings, stocked, rerank)
 
     def _crop(self, image: Image, outline: Outline) -> Image:
         hands = decode_outline_mask(outline.hand_mask)
-        return self._embedder.treated(crop(image, outline.corners), hands)
+        return self._embedder.treat_hand(crop(image, outline.corners), hands)
 
-    def _read_details(self, sku: str, photo_ids: tuple[str, ...]) -> Floats:
+    def _read_descriptors(self, sku: str, photo_ids: tuple[str, ...]) -> Floats:
         found = [np.zeros((0, 128), np.float32)]
         for photo_id in photo_ids:
             with suppress(NotFoundError):
                 image, outline = self.photo(sku, photo_id)
-                found.append(details_of(image, outline.corners))
+                found.append(extract_sift(image, outline.corners))
         return np.concatenate(found)
 
     def locate(self, image: Image) -> Outline:
@@ -84,7 +89,9 @@ class Enrolment:
             raise TooLargeError(
                 f"{len(uploads)} photos came; send {MAX_PHOTOS_A_CALL} at most a call"
             )
-        kept = {digest(sku.encode() + b"/" + upload.data): _usable(upload) for upload in uploads}
+        kept = {
+            digest(sku.encode() + b"/" + upload.data): _prepare_photo(upload) for upload in uploads
+        }
         rows, vectors = [], {}
         for photo_id, jpeg in kept.items():
             image = decode(jpeg)
@@ -96,7 +103,7 @@ class Enrolment:
         with self._database.write() as session:
             session.execute(upsert(session, PhotoRow).values(rows).on_conflict_do_nothing())
             for photo_id, embedded in vectors.items():
-                self._keep(session, photo_id, embedded)
+                self._store_embedding(session, photo_id, embedded)
             count_up(session, GALLERY_VERSION)
         return list(kept)
 
@@ -164,27 +171,27 @@ class Enrolment:
             return b""
         vectors = self._embedder.embed_enrolled(self._crop(image, outline))
         with self._database.write() as session:
-            self._keep(session, photo_id, vectors)
-        return _packed(vectors)
+            self._store_embedding(session, photo_id, vectors)
+        return _pack_vectors(vectors)
 
-    def _keep(self, session: Session, photo_id: str, vectors: Floats) -> None:
+    def _store_embedding(self, session: Session, photo_id: str, vectors: Floats) -> None:
         row = {
             "photo_id": photo_id,
             "model": self._embedder.model.hash,
-            "vectors": _packed(vectors),
+            "vectors": _pack_vectors(vectors),
         }
         session.execute(upsert(session, EmbeddingRow).values(row).on_conflict_do_nothing())
 
 
-def _packed(vectors: Floats) -> bytes:
+def _pack_vectors(vectors: Floats) -> bytes:
     return vectors.astype("<f2").tobytes()
 
 
-def _usable(upload: Upload) -> bytes:
+def _prepare_photo(upload: Upload) -> bytes:
     name = f'the photo "{upload.name}"'
     image = shrink(decode(upload.data, name, KEPT_SIDE), KEPT_SIDE)
     if min(image.shape[:2]) < SMALLEST_SIDE:
         raise InputError(f"{name} is under {SMALLEST_SIDE} pixels on a side")
-    if shrink(image, 128).std(axis=(0, 1)).max() < LEAST_DETAIL:
+    if shrink(image, 128).std(axis=(0, 1)).max() < LEAST_CONTRAST:
         raise InputError(f"{name} is blank")
     return encode_jpeg(image, 95)

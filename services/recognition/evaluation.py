@@ -6,10 +6,10 @@ from functools import cache, partial
 
 import numpy as np
 
-from cabinet.services.recognition.details import MOST_PHOTOS, details_of, favour
 from cabinet.services.recognition.embedder import Embedder
 from cabinet.services.recognition.gallery import Gallery
 from cabinet.services.recognition.modes import MAX_MODES, Modes, fit_modes
+from cabinet.services.recognition.sift import MOST_PHOTOS, extract_sift, match_log_odds
 from cabinet.shared.errors import InputError
 from cabinet.shared.telemetry.progress import progress
 from cabinet.shared.vision.arrays import Floats, Image
@@ -19,19 +19,19 @@ from cabinet.shared.vision.subsampling import subsample
 ACCEPTED_SHARE = 0.9
 
 
-def by_name(
-    specimens: Iterable[LabelledCrop], most: int | None = None
+def group_by_name(
+    samples: Iterable[LabelledCrop], most: int | None = None
 ) -> dict[str, list[LabelledCrop]]:
     """At most that many of each product, spread over its photos."""
     photos = defaultdict[str, list[LabelledCrop]](list)
-    for specimen in specimens:
-        photos[specimen.name].append(specimen)
+    for sample in samples:
+        photos[sample.name].append(sample)
     return {name: subsample(found, most) for name, found in photos.items()}
 
 
-def served_crop(embedder: Embedder, specimen: LabelledCrop) -> Image:
-    upright = crop(specimen.image, specimen.corners)
-    return embedder.treated(upright, decode_outline_mask(specimen.hands))
+def served_crop(embedder: Embedder, sample: LabelledCrop) -> Image:
+    upright = crop(sample.image, sample.corners)
+    return embedder.treat_hand(upright, decode_outline_mask(sample.hands))
 
 
 def enrol(
@@ -46,42 +46,44 @@ def enrol(
     }
 
 
-def second_looks(
+def make_reranker(
     photos: Mapping[str, Sequence[LabelledCrop]],
 ) -> Callable[[LabelledCrop, Sequence[str]], Floats]:
-    """For any specimen, the second look that the service would take with those enrolled."""
+    """For any sample, the second look that the service would take with those enrolled."""
 
     @cache
-    def details(sku: str) -> Floats:
-        found = [details_of(one.image, one.corners) for one in photos[sku][-MOST_PHOTOS:]]
+    def descriptors(sku: str) -> Floats:
+        found = [extract_sift(one.image, one.corners) for one in photos[sku][-MOST_PHOTOS:]]
         return np.concatenate(found)
 
-    return lambda one, skus: favour(details_of(one.image, one.corners), list(map(details, skus)))
+    return lambda one, skus: match_log_odds(
+        extract_sift(one.image, one.corners), list(map(descriptors, skus))
+    )
 
 
 def evaluate_recogniser(
     embedder: Embedder,
     enrolled: Sequence[LabelledCrop],
-    shown: Sequence[LabelledCrop],
+    queries: Sequence[LabelledCrop],
     most_photos: int | None,
     min_confidence: float,
 ) -> dict[str, object]:
     """Each photo is shown twice: with its product enrolled, and with that product left out."""
-    photos = by_name(enrolled, most_photos)
-    if strangers := sorted({one.name for one in shown} - photos.keys()):
+    photos = group_by_name(enrolled, most_photos)
+    if strangers := sorted({one.name for one in queries} - photos.keys()):
         raise InputError(f"these products have no photos to enrol from: {', '.join(strangers)}")
-    modes, rerank = enrol(embedder, photos), second_looks(photos)
+    modes, rerank = enrol(embedder, photos), make_reranker(photos)
 
     @cache
     def gallery(without: str | None) -> Gallery:
         return Gallery({sku: modes[sku] for sku in modes if sku != without}, embedder.calibration)
 
     rows = []
-    for one in progress(shown, "Recognising"):
-        view, again = embedder.embed([served_crop(embedder, one)]), partial(rerank, one)
+    for one in progress(queries, "Recognising"):
+        view, reranker = embedder.embed([served_crop(embedder, one)]), partial(rerank, one)
         first, _ = gallery(None).identify(view)
-        final, _ = gallery(None).identify(view, rerank=again)
-        stranger, _ = gallery(one.name).identify(view, rerank=again)
+        final, _ = gallery(None).identify(view, rerank=reranker)
+        stranger, _ = gallery(one.name).identify(view, rerank=reranker)
         rights = (identity.candidates[0].sku == one.name for identity in (first, final))
         rows.append((*rights, final.confidence, stranger.confidence))
     first_right, right, confidence, as_stranger = np.array(rows, float).T
@@ -97,4 +99,4 @@ def evaluate_recogniser(
         ).mean(),
     }
     rounded = {name: round(float(figure), 4) for name, figure in figures.items()}
-    return {"products": len(modes), "photos": len(shown), **rounded}
+    return {"products": len(modes), "photos": len(queries), **rounded}

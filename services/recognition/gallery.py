@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, softmax
 
-from cabinet.services.recognition.modes import Modes, offsets, unit, whitening
+from cabinet.services.recognition.modes import Modes, compute_offsets, fit_whitening, unit
 from cabinet.shared.domain.findings import Candidate, Identity
 from cabinet.shared.vision.arrays import Floats
 
@@ -16,7 +16,7 @@ LEAST_RESULTANT = 0.8  # views that scatter more than this are not merely noisy
 DISSENT_COSINE = 0.2  # by which one view must prefer another SKU for the track to show two things
 USUAL_FIDELITY = 0.8
 MOST_CANDIDATES = 5
-CLOSE_CHANCE = 0.01  # a runner-up this likely gets a second look
+CLOSE_CHANCE = 0.01  # a runner-up this likely is reranked
 # A cabinet's own range is taken to be this much likelier than the rest of the catalogue.
 STOCKED_ODDS = 20.0
 # The calibration takes three in ten for strangers. Out of a cabinet, it is taken to be one in
@@ -27,7 +27,7 @@ LARGE_GALLERY, SKETCH_AXES, SHORTLIST = 2000, 48, 200
 Reranker = Callable[[Sequence[str]], Floats]  # log-odds in favour of each of those SKUs
 
 
-class Points(NamedTuple):
+class Embeddings(NamedTuple):
     """Views of one product, embedded."""
 
     directions: Floats  # (views, dimensions)
@@ -53,7 +53,9 @@ class Calibration:
     allowance: float = 0  # by how much a poorer view lowers that cosine, for each of fidelity
     softening: float = 0  # the power of the fidelity that the concentration grows with
 
-    def known(self, closest: Floats | float, fidelity: Floats | float, odds: float = 1) -> Floats:
+    def enrolled_chance(
+        self, closest: Floats | float, fidelity: Floats | float, odds: float = 1
+    ) -> Floats:
         """The chance that it is enrolled at all, if strangers are `odds` times commoner."""
         line = self.unknown_cosine + self.allowance * (fidelity - USUAL_FIDELITY)
         return np.asarray(expit(self.unknown_slope * (closest - line) - np.log(odds)))
@@ -70,9 +72,9 @@ class Gallery:
             return
         parts = map(np.concatenate, zip(*modes.values(), strict=True))
         self._modes, self._tightness, variations = parts
-        self._whitening = whitening(variations)
+        self._whitening = fit_whitening(variations)
         self._whitened = unit(self._modes @ self._whitening)
-        self._offsets = offsets(self._tightness, calibration.concentration)
+        self._offsets = compute_offsets(self._tightness, calibration.concentration)
         self._owners = np.repeat(np.arange(len(modes)), [len(one[0]) for one in modes.values()])
         if len(self._modes) > LARGE_GALLERY:
             self._axes = np.linalg.eigh(self._modes.T @ self._modes)[1][:, -SKETCH_AXES:].copy()
@@ -88,13 +90,13 @@ class Gallery:
             wanted |= np.isin(self._owners, [self._places.get(sku, -1) for sku in stocked])
         return np.flatnonzero(wanted)
 
-    def match(self, points: Points, stocked: Collection[str] = ()) -> Match:
+    def match(self, embeddings: Embeddings, stocked: Collection[str] = ()) -> Match:
         """Each view counts by its concentration, and a track's worst third not at all.
 
         A track may stray onto a sleeve for a frame. The views' mean is put back on the sphere,
         which removes the noise that they do not share.
         """
-        views, rows = points.directions, self._shortlist(points.directions, stocked)
+        views, rows = embeddings.directions, self._shortlist(embeddings.directions, stocked)
         skus, starts = np.unique(self._owners[rows], return_index=True)
 
         def best_of_each(cosines: Floats) -> Floats:
@@ -104,16 +106,16 @@ class Gallery:
         cosines = best_of_each(views @ self._modes[rows].T)
         ranked = np.argsort(-cosines.max(axis=1), kind="stable")
         best = ranked[: len(views) - len(views) // 3]
-        fidelity = points.fidelity[best].clip(0.05, 0.9)
+        fidelity = embeddings.fidelity[best].clip(0.05, 0.9)
         weights = fidelity / (1 - fidelity**2)
         weights /= weights.sum()
         mean = (weights @ views[best]).astype(np.float32)
         resultant = max(float(np.linalg.norm(mean)), LEAST_RESULTANT)
-        pooled = min(float(weights @ points.fidelity[best]) / resultant, 1)
+        pooled = min(float(weights @ embeddings.fidelity[best]) / resultant, 1)
         likeness = best_of_each(self._whitened[rows] @ unit(mean @ self._whitening))
         return Match(skus, cosines, weights @ cosines[best] / resultant, likeness, pooled, ranked)
 
-    def look_alikes(self, sku: str) -> list[str]:
+    def find_look_alikes(self, sku: str) -> list[str]:
         """The other SKUs that a perfect view of this one would not clearly rule out."""
         if sku not in self._places:
             return []
@@ -125,14 +127,14 @@ class Gallery:
 
     def identify(
         self,
-        points: Points,
+        embeddings: Embeddings,
         stocked: Collection[str] = (),
         rerank: Reranker | None = None,
     ) -> tuple[Identity, Floats]:
         """Which SKU the views show, and their indices with the best first."""
         if not self.skus:
-            return Identity(sku=None, confidence=0, candidates=[]), np.arange(len(points[0]))
-        match, calibration = self.match(points, stocked), self._calibration
+            return Identity(sku=None, confidence=0, candidates=[]), np.arange(len(embeddings[0]))
+        match, calibration = self.match(embeddings, stocked), self._calibration
         names = [self.skus[place] for place in match.skus.tolist()]
         logits = calibration.kappa(match.fidelity) * match.likeness
         if stocked:
@@ -140,18 +142,20 @@ class Gallery:
         close = np.argsort(-logits)[:3]
         close = close[softmax(logits)[close] > CLOSE_CHANCE]
         if rerank and len(close) > 1:
-            favour = rerank([names[n] for n in close])
-            logits[close] += favour - favour.min()
+            log_odds = rerank([names[n] for n in close])
+            logits[close] += log_odds - log_odds.min()
         order = np.argsort(-logits)[:MOST_CANDIDATES]
         odds = ENROLLED_ODDS if all(sku in self._places for sku in stocked) else UNENROLLED_ODDS
-        known = calibration.known(match.closeness[order[0]], match.fidelity, odds if stocked else 1)
-        chances = known * softmax(logits) * (0.5 if self._disputed(match, order[0]) else 1)
+        known = calibration.enrolled_chance(
+            match.closeness[order[0]], match.fidelity, odds if stocked else 1
+        )
+        chances = known * softmax(logits) * (0.5 if self._is_disputed(match, order[0]) else 1)
         best = [Candidate(sku=names[n], score=round(float(chances[n]), 4)) for n in order]
         sku = best[0].sku if known > 0.5 else None
         return Identity(sku=sku, confidence=best[0].score, candidates=best), match.ranked
 
-    def _disputed(self, match: Match, winner: int) -> bool:
+    def _is_disputed(self, match: Match, winner: int) -> bool:
         """Whether some view plainly shows another product, as when a track jumps between two."""
         closest = match.cosines.max(axis=1)
-        plain = self._calibration.known(closest, USUAL_FIDELITY) > 0.9
+        plain = self._calibration.enrolled_chance(closest, USUAL_FIDELITY) > 0.9
         return bool((plain & (closest - match.cosines[:, winner] > DISSENT_COSINE)).any())

@@ -55,13 +55,13 @@ def fit_modes(photos: Floats, most: int = MAX_MODES) -> Modes:
     )
 
 
-def whitening(variations: Floats) -> Floats:
+def fit_whitening(variations: Floats) -> Floats:
     """The matrix that plays down whatever varies between views of one product, as light does."""
     spreads, axes = np.linalg.eigh(variations.T @ variations)
     return np.asarray(axes / np.sqrt(spreads.clip(0) + spreads.mean() + 1e-6))
 
 
-def offsets(tightness: Floats, concentration: float) -> Floats:
+def compute_offsets(tightness: Floats, concentration: float) -> Floats:
     """What to add to tightness x cosine to get the log-likelihood, in a usual mode's cosines.
 
     The views of one product vary in far fewer ways than the sphere has dimensions. The density is

@@ -57,7 +57,7 @@ class Consumer(Generic[M]):
             try:
                 if time.monotonic() >= chores_due:
                     self._reclaim(stop)
-                    self._tidy()
+                    self._trim_stream()
                     chores_due = time.monotonic() + CHORE_SECONDS
                 self._read(stop)
             except OUTAGES as outage:
@@ -99,7 +99,7 @@ class Consumer(Generic[M]):
         try:
             message = self._stream.codec.validate_json(body)
         except ValidationError as error:
-            self._bury(entry_id, body, f"unreadable message: {error.errors()[0]['msg']}")
+            self._dead_letter(entry_id, body, f"unreadable message: {error.errors()[0]['msg']}")
             return
         token = current_visit.set(message.visit_id)
         try:
@@ -141,20 +141,20 @@ class Consumer(Generic[M]):
         self._redis.xclaim(*self._group, self._name, 0, [entry_id], idle=idle_ms, justid=True)
 
     def _abandon(self, entry_id: bytes, body: bytes, message: M, cause: str) -> None:
-        self._bury(entry_id, body, cause)
+        self._dead_letter(entry_id, body, cause)
         try:
             self._give_up(message, cause)
         except Exception:  # the visit's deadline still turns it into a review
             log.exception("%s could not report a dead letter", self._stream.reader)
 
-    def _bury(self, entry_id: bytes, body: bytes, cause: str) -> None:
+    def _dead_letter(self, entry_id: bytes, body: bytes, cause: str) -> None:
         log.error("%s gave up on a message: %s", self._stream.reader, cause)
         letter = {"stream": self._stream.name, "cause": cause, BODY: body}
         self._redis.xadd(DEAD_LETTERS, letter, maxlen=DEAD_LETTERS_KEPT)
         self._redis.xack(*self._group, entry_id)
         MESSAGES.labels(self._stream.reader, "dead").inc()
 
-    def _tidy(self) -> None:
+    def _trim_stream(self) -> None:
         """Drops only what every group has read and acknowledged."""
         key = self._group[0]
         floors = []

@@ -15,7 +15,7 @@ from cabinet.shared.vision.arrays import Image
 from cabinet.shared.vision.images import encode_jpeg, shrink
 from cabinet.shared.vision.video import Picture
 
-ANSWER_SECONDS = 20
+REPLY_SECONDS = 20
 LOCATED_SIDE = 640  # pixels
 GLIMPSES = TypeAdapter(list[Glimpse])
 
@@ -23,24 +23,24 @@ GLIMPSES = TypeAdapter(list[Glimpse])
 def locate(context: Context, image: Image) -> Outline:
     """Where the main product of a photo is."""
     photo = Picture(0, 0, encode_jpeg(shrink(image, LOCATED_SIDE), 95))
-    return Outline.model_validate_json(_ask(context, "locate", [photo]))
+    return Outline.model_validate_json(_call(context, "locate", [photo]))
 
 
 def follow(context: Context, pictures: Sequence[Picture]) -> list[Glimpse]:
     """Where the hands and what they hold are, in each frame of a clip."""
-    return GLIMPSES.validate_json(_ask(context, "follow", pictures))
+    return GLIMPSES.validate_json(_call(context, "follow", pictures))
 
 
-def _ask(context: Context, what: str, pictures: Sequence[Picture]) -> bytes:
+def _call(context: Context, what: str, pictures: Sequence[Picture]) -> bytes:
     name = uuid.uuid4().hex
     frames, data = pack_frames(f"questions/{name}", pictures)
-    question = Question.model_validate({"visit_id": name, "what": what, "frames": frames})
+    request = Question.model_validate({"visit_id": name, "what": what, "frames": frames})
     context.files.write(frames[0].blob, data)
     try:
-        context.bus.publish(PHOTOS, question)
-        answer = context.bus.await_reply(question, ANSWER_SECONDS)
+        context.bus.publish(PHOTOS, request)
+        reply = context.bus.await_reply(request, REPLY_SECONDS)
     finally:
         context.files.remove(f"questions/{name}")
-    if answer is None:
+    if reply is None:
         raise UnavailableError("the detection service is not answering")
-    return answer
+    return reply

@@ -1,8 +1,8 @@
 import numpy as np
 
-from cabinet.services.recognition.details import details_of, favour
-from cabinet.services.recognition.gallery import LARGE_GALLERY, Calibration, Gallery, Points
+from cabinet.services.recognition.gallery import LARGE_GALLERY, Calibration, Embeddings, Gallery
 from cabinet.services.recognition.modes import fit_modes, unit
+from cabinet.services.recognition.sift import extract_sift, match_log_odds
 from cabinet.shared.vision.crops import WHOLE_PICTURE
 from cabinet.shared.vision.images import decode
 from cabinet.simulation.goods import product_photos
@@ -22,7 +22,7 @@ GALLERY = gallery_of({"cola": COLA, "chips": CHIPS})
 
 def named(views, stocked=(), gallery=GALLERY, **options):
     views = np.atleast_2d(views)
-    return gallery.identify(Points(views, np.full(len(views), 0.8)), stocked, **options)[0]
+    return gallery.identify(Embeddings(views, np.full(len(views), 0.8)), stocked, **options)[0]
 
 
 def like_cola(cosine):
@@ -65,7 +65,7 @@ def test_what_varies_between_a_products_photos_counts_for_less_than_its_flavour(
     assert named(view, gallery=gallery_of({"lime": in_shade, "plain": in_sun})).sku == "lime"
 
 
-def test_only_a_close_call_gets_a_second_look():
+def test_only_a_close_call_is_reranked():
     def for_chips(skus):
         return np.array([99.0 * (sku == "chips") for sku in skus])
 
@@ -73,11 +73,13 @@ def test_only_a_close_call_gets_a_second_look():
     assert named(COLA, rerank=for_chips).sku == "cola"
 
 
-def test_the_second_look_favours_the_product_whose_print_it_sees(shop):
+def test_sift_reranking_favours_the_product_whose_print_it_sees(shop):
     packs = list(shop.packs.values())[2:4]
-    details = [[details_of(decode(x), WHOLE_PICTURE) for x in product_photos(p)] for p in packs]
-    enrolled = [np.concatenate(found[1:]) for found in details]
-    assert [int(favour(found[0], enrolled).argmax()) for found in details] == [0, 1]
+    descriptors = [
+        [extract_sift(decode(x), WHOLE_PICTURE) for x in product_photos(p)] for p in packs
+    ]
+    enrolled = [np.concatenate(found[1:]) for found in descriptors]
+    assert [int(match_log_odds(found[0], enrolled).argmax()) for found in descriptors] == [0, 1]
 
 
 def test_each_side_of_a_pack_gets_a_mode_as_tight_as_its_views():

@@ -38,7 +38,7 @@ class Clips(NamedTuple):
     harming: Tensor  # for each step; -1 where a harmful clip does not say when
 
 
-def varied(rng: Generator, clip: Clip, order: Floats) -> Clip:
+def augment(rng: Generator, clip: Clip, order: Floats) -> Clip:
     """Those steps of it, as another camera would see them: turned, mirrored, moved and lit."""
     boxes, seconds, patches = (part[order] for part in clip)
     if rng.random() < 0.5:
@@ -59,7 +59,7 @@ def varied(rng: Generator, clip: Clip, order: Floats) -> Clip:
     return Clip(boxes, paced, lit.reshape(patches.shape) * there)
 
 
-def batches(examples: Sequence[Example], size: int, rng: Generator) -> Iterator[Clips]:
+def generate_batches(examples: Sequence[Example], size: int, rng: Generator) -> Iterator[Clips]:
     for number in count():
         rows, side = [], 0 if number % PATCHES_EVERY else PATCH
         for one in (examples[n] for n in rng.integers(len(examples), size=size)):
@@ -70,7 +70,7 @@ def batches(examples: Sequence[Example], size: int, rng: Generator) -> Iterator[
             unsaid = one.harm_ms is None and one.behavior in BEHAVIORS[HARMFUL]
             harming = [-1.0 if unsaid else one.harming(one.steps[n]) for n in order]
             assert one.clip
-            clip = varied(rng, one.clip._replace(patches=one.clip.patches[:, :, :side]), order)
+            clip = augment(rng, one.clip._replace(patches=one.clip.patches[:, :, :side]), order)
             rows.append((*clip, BEHAVIORS.index(one.behavior), np.array(harming, "f")))
         yield Clips(*(torch.from_numpy(np.array(part)) for part in zip(*rows, strict=True)))
 
@@ -94,7 +94,7 @@ def train(examples: Sequence[Example], plan: Plan, card: Mapping[str, object], o
         )
         return {**network.class_losses(graph, temporal, batch.classes), "when": 4 * when}
 
-    supply = partial(batches, taught, plan.batch_size)
+    supply = partial(generate_batches, taught, plan.batch_size)
     fit(network, [Group(network.parameters())], supplied(supply, plan), losses, plan, out)
     described = {**card, "simulated": all(one.simulated for one in usable)}
     export(network, next(supply(np.random.default_rng(0)))[:3], AXES, described, out)

@@ -16,11 +16,17 @@ from cabinet.services.behavior.damage import (
     TERMS,
     DamageModel,
     MaskedCrop,
-    fused,
-    inner,
+    erode_region,
+    fuse_maps,
 )
 from cabinet.services.behavior.training.autoencoder import Decoder, Encoder
-from cabinet.services.behavior.training.episodes import JUDGED, Episodes, Normals, Trials, episodes
+from cabinet.services.behavior.training.episodes import (
+    JUDGED,
+    Augmenter,
+    Episodes,
+    Normals,
+    generate_episodes,
+)
 from cabinet.shared.errors import InputError
 from cabinet.shared.telemetry.progress import progress
 from cabinet.shared.training.export import amend_card, export
@@ -62,7 +68,7 @@ def split(normals: Normals) -> tuple[Normals, Normals]:
 
 def train(normals: Normals, plan: Plan, card: Mapping[str, object], out: Path) -> None:
     taught, held_out = split(normals)
-    finish(train_decoder(taught, plan, out), taught, held_out, card, out)
+    export_and_calibrate(train_decoder(taught, plan, out), taught, held_out, card, out)
 
 
 def train_decoder(normals: Normals, plan: Plan, out: Path) -> Decoder:
@@ -90,11 +96,11 @@ def train_decoder(normals: Normals, plan: Plan, out: Path) -> Decoder:
             "blemishes": 5 * (told * region * (1 + 2 * harmed)).mean(),
         }
 
-    supply = supplied(partial(episodes, normals, plan.batch_size), plan)
+    supply = supplied(partial(generate_episodes, normals, plan.batch_size), plan)
     return fit(decoder, [Group(decoder.parameters())], supply, losses, plan, out)
 
 
-def finish(
+def export_and_calibrate(
     decoder: Decoder, taught: Normals, held_out: Normals, card: Mapping[str, object], out: Path
 ) -> None:
     """Exports, then fixes the fusion and the threshold through the served model."""
@@ -110,36 +116,48 @@ def finish(
     export(
         decoder, (codes, codes.flatten(2).transpose(1, 2), torch.ones(1)), DECODER_AXES, card, out
     )
-    tried = validation(DamageModel(Model(out)), taught, held_out)
+    tried = run_validation(DamageModel(Model(out)), taught, held_out)
     fusion = fit_fusion(tried, TERMS)
-    intact = [fused(maps, shown, fusion).score for maps, shown, where in tried if not where.any()]
+    intact = [
+        fuse_maps(maps, masked_crop, fusion).score
+        for maps, masked_crop, where in tried
+        if not where.any()
+    ]
     threshold = round(float(np.quantile(intact, 1 - FALSE_ALARMS)), 6)
     amend_card(out, {"fusion": fusion, "threshold": threshold})
 
 
-def validation(
+def run_validation(
     model: DamageModel, taught: Normals, held_out: Normals, guided: bool = True
 ) -> list[Trial]:
     """Pictures that it neither learnt from nor remembers, every other one with a blemish."""
-    trials, tried = Trials(taught, np.random.default_rng(1)), []
+    augmenter, tried = Augmenter(taught, np.random.default_rng(1)), []
     total = sum(map(len, held_out))
     for known, unseen in progress(list(zip(taught, held_out, strict=True)), "Validating"):
-        memory = model.remember(known if len(taught) == 1 else known[:: 1 + len(known) // 9])
+        memory = model.build_memory(known if len(taught) == 1 else known[:: 1 + len(known) // 9])
         for number in range(max(2, min(VALIDATION_TRIALS * len(unseen) // total, 8 * len(unseen)))):
-            shown, _, where = trials.judged(unseen[number // 2 % len(unseen)], number % 2 == 1)
-            tried.append((model.differences(shown, memory, guided), shown, where[::2, ::2]))
+            masked_crop, _, where = augmenter.make_query(
+                unseen[number // 2 % len(unseen)], number % 2 == 1
+            )
+            tried.append(
+                (model.compute_maps(masked_crop, memory, guided), masked_crop, where[::2, ::2])
+            )
     return tried
 
 
 def fit_fusion(tried: Sequence[Trial], terms: Sequence[str]) -> dict[str, float]:
     """A logistic fit, pixel by pixel, in which no difference may count against damage."""
     rows = [TERMS.index(term) for term in terms]
-    values = np.concatenate([maps[rows][:, inner(one) > 0].T[::13] for maps, one, _ in tried])
-    signs = 2.0 * np.concatenate([where[inner(one) > 0][::13] for _, one, where in tried]) - 1
+    values = np.concatenate(
+        [maps[rows][:, erode_region(one) > 0].T[::13] for maps, one, _ in tried]
+    )
+    signs = (
+        2.0 * np.concatenate([where[erode_region(one) > 0][::13] for _, one, where in tried]) - 1
+    )
 
-    def surprise(numbers: Floats) -> float:
+    def logistic_loss(numbers: Floats) -> float:
         return float(np.logaddexp(0, -signs * (values @ numbers[1:] + numbers[0])).mean() * 100)
 
     bounds = [(None, None), *[(0, None)] * len(terms)]
-    best = minimize(surprise, [-4, *[1] * len(terms)], bounds=bounds).x
+    best = minimize(logistic_loss, [-4, *[1] * len(terms)], bounds=bounds).x
     return dict(zip(("bias", *terms), best.round(4).tolist(), strict=True))

@@ -29,7 +29,7 @@ class Episodes(NamedTuple):
     regions: Tensor
 
 
-class Trials:
+class Augmenter:
     """Varies a normal picture as its camera would, and may damage it."""
 
     def __init__(self, normals: Normals, rng: Generator) -> None:
@@ -38,21 +38,27 @@ class Trials:
         self._held = not all(one.region.all() for found in normals for one in found)
         self._hands = [people.drawn_hand(rng) for _ in range(12)]
 
-    def varied(self, shown: MaskedCrop) -> MaskedCrop:
-        rng, size = self._rng, shown.image.shape[1::-1]
+    def augment(self, masked_crop: MaskedCrop) -> MaskedCrop:
+        rng, size = self._rng, masked_crop.image.shape[1::-1]
         strength = 1 if self._held else 0.15
         middle = np.divide(size, 2)
         scale, turn, stretch = rng.normal((1, 0, 1), np.multiply((0.07, 4, 0.07), strength))
         moved = pose(middle, middle + rng.normal(0, 4 * strength, 2), scale, turn, stretch)[:2]
-        image = cv2.warpAffine(shown.image, moved, size, borderMode=cv2.BORDER_REPLICATE)
+        image = cv2.warpAffine(masked_crop.image, moved, size, borderMode=cv2.BORDER_REPLICATE)
         edge = cv2.BORDER_CONSTANT if self._held else cv2.BORDER_REPLICATE
-        region = cv2.warpAffine(shown.region, moved, size, borderMode=edge)
+        region = cv2.warpAffine(masked_crop.region, moved, size, borderMode=edge)
         return MaskedCrop(camera.relight(rng, image, 0.04) if self._held else image, region)
 
-    def judged(self, shown: MaskedCrop, harm: bool) -> tuple[MaskedCrop, MaskedCrop, Mask]:
+    def make_query(
+        self, masked_crop: MaskedCrop, harm: bool
+    ) -> tuple[MaskedCrop, MaskedCrop, Mask]:
         """As it is to be judged, as it was before the harm, and where that is."""
-        rng, shown = self._rng, self.varied(shown)
-        region, image, where = shown.region, shown.image, np.zeros_like(shown.region)
+        rng, masked_crop = self._rng, self.augment(masked_crop)
+        region, image, where = (
+            masked_crop.region,
+            masked_crop.image,
+            np.zeros_like(masked_crop.region),
+        )
         if self._held and rng.random() < 0.35:
             hand = one_of(rng, self._hands)
             region = region & (1 - gripped(rng, image, hand, rng.uniform(0.05, 0.3))[1])
@@ -60,7 +66,7 @@ class Trials:
             others = one_of(rng, self._normals)
             other = cv2.flip(one_of(rng, others).image, -1)
             image, where = blemish(rng, image, region, other)
-        both, motion = [image, shown.image], np.zeros(2)
+        both, motion = [image, masked_crop.image], np.zeros(2)
         if self._held and rng.random() < 0.4:
             motion, soft = rng.normal(0, rng.choice([2, 9]), 2), rng.uniform(0.5, 2)
             both = [smear(cv2.GaussianBlur(one, (0, 0), soft), motion) for one in both]
@@ -71,18 +77,18 @@ class Trials:
         )
 
 
-def episodes(normals: Normals, size: int, rng: Generator) -> Iterator[Episodes]:
-    trials, weights = Trials(normals, rng), np.sqrt([len(found) for found in normals])
+def generate_episodes(normals: Normals, size: int, rng: Generator) -> Iterator[Episodes]:
+    augmenter, weights = Augmenter(normals, rng), np.sqrt([len(found) for found in normals])
     while True:
         remembered, judged = [], []
         for index in rng.choice(len(normals), max(1, size // JUDGED), p=weights / weights.sum()):
             found = [normals[index][n] for n in rng.permutation(len(normals[index]))]
             known = (found * REMEMBERED)[:REMEMBERED]
-            remembered.append([trials.varied(one).masked for one in known])
+            remembered.append([augmenter.augment(one).masked for one in known])
             for _ in range(JUDGED):
                 # A returned product was mostly seen from the same side on its way out.
                 pool = known if rng.random() < 0.35 else found[REMEMBERED:] or known
-                harmed, intact, where = trials.judged(one_of(rng, pool), rng.random() < 0.6)
+                harmed, intact, where = augmenter.make_query(one_of(rng, pool), rng.random() < 0.6)
                 judged.append((harmed.masked, intact.masked, where, harmed.region))
         parts = remembered, *zip(*judged, strict=True)
         yield Episodes(*(torch.from_numpy(np.array(part)) for part in parts))

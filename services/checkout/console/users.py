@@ -46,7 +46,7 @@ def log_in(database: Database, name: str, password: str) -> str:
             user.failures, user.tried_at = user.failures + 1, now
     try:
         with _hashing:
-            _hasher.verify(user.password_hash if user else _nobodys_hash(), password)
+            _hasher.verify(user.password_hash if user else _dummy_hash(), password)
     except VerifyMismatchError:
         raise UnauthorizedError("the name or the password is wrong") from None
     token = new_key()
@@ -58,6 +58,6 @@ def log_in(database: Database, name: str, password: str) -> str:
 
 
 @cache
-def _nobodys_hash() -> str:
+def _dummy_hash() -> str:
     """So that a wrong name takes as long to refuse as a wrong password."""
     return _hasher.hash(new_key())

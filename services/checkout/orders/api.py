@@ -40,15 +40,15 @@ def routes(context: Context, notifier: OrderNotifier) -> APIRouter:
     ) -> Order:
         """The order, waiting up to `wait` seconds while it is pending."""
         until = time.monotonic() + wait
-        with notifier.listening(visit_id) as rung:
+        with notifier.listening(visit_id) as notified:
             while True:
                 order = await run_in_threadpool(read_order, visit_id, caller)
                 left = until - time.monotonic()
                 if order.status != "pending" or left <= 0:
                     return order
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(rung.wait(), min(left, LOOK_AGAIN_SECONDS))
-                rung.clear()
+                    await asyncio.wait_for(notified.wait(), min(left, LOOK_AGAIN_SECONDS))
+                notified.clear()
 
     @router.get("/{visit_id}/tracks")
     def get_tracks(visit_id: Identifier, caller: Firmware) -> Tracks:

@@ -21,17 +21,17 @@ class OrderNotifier:
         self._redis = bus.redis
         self._waiting: dict[Callable[[], object], bytes] = {}
 
-    def ring(self, visit_id: str) -> None:
+    def notify(self, visit_id: str) -> None:
         with suppress(*REDIS_OUTAGES):
             self._redis.publish(CHANNEL, visit_id)
 
     @contextmanager
     def listening(self, visit_id: str) -> Iterator[asyncio.Event]:
-        rung = asyncio.Event()
-        wake = partial(asyncio.get_running_loop().call_soon_threadsafe, rung.set)
+        notified = asyncio.Event()
+        wake = partial(asyncio.get_running_loop().call_soon_threadsafe, notified.set)
         self._waiting[wake] = visit_id.encode()
         try:
-            yield rung
+            yield notified
         finally:
             del self._waiting[wake]
 

@@ -54,7 +54,7 @@ class Change(Value):
 def find_orders(session: Session, page: Page) -> Orders:
     """Newest first."""
     rows: dict[str, VisitRow] = {}
-    for query, time, visit_id in _ways_in(page.q):
+    for query, time, visit_id in _index_queries(page.q):
         for column, wanted in (
             (VisitRow.status, page.status),
             (VisitRow.cabinet_id, page.cabinet_id),
@@ -74,7 +74,7 @@ def find_orders(session: Session, page: Page) -> Orders:
     return Orders(orders=_orders(shown), next=shown[-1].id if len(newest) > page.limit else None)
 
 
-def _ways_in(
+def _index_queries(
     text: str | None,
 ) -> Iterator[tuple[Select[Any], InstrumentedAttribute[float], InstrumentedAttribute[str]]]:
     """One query for each index that the text might be found in, with the columns to sort it by."""

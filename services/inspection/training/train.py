@@ -30,7 +30,7 @@ MOST_OUTLINES = 40  # of a class, kept to measure deviation against
 LIMIT_MARGIN, LEAST_LIMIT = 1.5, 0.04
 
 
-def _varied(rng: Generator, silhouette: Silhouette, bend: float) -> Silhouette:
+def _augment(rng: Generator, silhouette: Silhouette, bend: float) -> Silhouette:
     """Started elsewhere, perhaps mirrored, and stretched and bent by about `bend` of its radius."""
     origin, radius = silhouette.centroid, np.sqrt(abs(silhouette.moments["m00"]) / np.pi)
     linear = (np.eye(2) + rng.normal(0, bend, (2, 2))) * (1, rng.choice([-1, 1]))
@@ -44,7 +44,7 @@ def _varied(rng: Generator, silhouette: Silhouette, bend: float) -> Silhouette:
     return Silhouette(moved(silhouette.outer), [moved(hole) for hole in silhouette.holes])
 
 
-def _bands(examples: Floats, groups: Mapping[str, int], paper: bool) -> list[slice]:
+def _split_bands(examples: Floats, groups: Mapping[str, int], paper: bool) -> list[slice]:
     spread = np.maximum.accumulate(examples[:, :SPECTRUM].std(axis=0)[::-1])[::-1]
     edges = [0]
     for index in range(LEAST_BAND, SPECTRUM - LEAST_BAND):
@@ -58,7 +58,7 @@ def _bands(examples: Floats, groups: Mapping[str, int], paper: bool) -> list[sli
     return [band for band in bands if examples[:, band].any()]  # not a hole that no class has
 
 
-def _teach(
+def _train_stage(
     name: str, parameters: Iterable[nn.Parameter], loss: Callable[[], Tensor], rate: float
 ) -> None:
     optimiser = torch.optim.AdamW(parameters, rate, weight_decay=0.05, fused=True)
@@ -70,7 +70,7 @@ def _teach(
         schedule.step()
 
 
-def _remembered(silhouettes: Sequence[Silhouette]) -> tuple[Floats, float]:
+def _sample_outlines(silhouettes: Sequence[Silhouette]) -> tuple[Floats, float]:
     """A class's outlines, and how far one of them usually is from the others."""
     outlines = np.array(
         [centred(one)[0] for one in silhouettes[:: -(-len(silhouettes) // MOST_OUTLINES)]]
@@ -95,21 +95,21 @@ def train(
         raise InputError("a shape set needs two or more classes, each a folder of pictures")
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    remembered = [_remembered(silhouettes) for silhouettes in classes.values()]
+    remembered = [_sample_outlines(silhouettes) for silhouettes in classes.values()]
     # Machined parts hardly vary, and bending them would blur the notch that tells them apart.
     bend = float(np.clip(np.median([usual for _, usual in remembered]) / 2, 0.008, 0.08))
     labels = np.arange(min(EXAMPLES, 600 * len(classes))) % len(classes)
     members = [list(silhouettes) for silhouettes in classes.values()]
     chosen = (members[label][rng.integers(len(members[label]))] for label in labels)
     varied = progress(chosen, "Varying the outlines", len(labels))
-    examples = np.array([features(_varied(rng, one, bend * rng.random())) for one in varied])
+    examples = np.array([features(_augment(rng, one, bend * rng.random())) for one in varied])
     groups = {name: len(values) for name, values in describe(members[0][0]).items()}
     data, answers = torch.from_numpy(examples), torch.from_numpy(labels)
     means = torch.stack([data[answers == n].mean(0) for n in range(len(classes))])
     within, overall = (data - means[answers]).std(0), data.std(0)
     # Between the two spreads, so that a notch is not drowned by how unlike a gear and a plate are.
     spread = (within * overall).sqrt() + 0.02 * overall.median() + 1e-6
-    network = Stages(_bands(examples, groups, paper), len(classes), data.mean(0), spread)
+    network = Stages(_split_bands(examples, groups, paper), len(classes), data.mean(0), spread)
     ideals, noises = network.split(means), network.split(data.mean(0)[None] + within)
     scaled = network.split(data)
 
@@ -134,9 +134,9 @@ def train(
             partial.transpose(1, 2), right[:, None].expand(-1, len(bands)), label_smoothing=0.05
         )
 
-    _teach("Stage 1: filtering", network.filters.parameters(), filtering, 4e-3)
+    _train_stage("Stage 1: filtering", network.filters.parameters(), filtering, 4e-3)
     network.filters.requires_grad_(False)
-    _teach(
+    _train_stage(
         "Stage 2: partial recognition",
         network.partials.parameters(),
         lambda: recognising(False),
@@ -144,7 +144,7 @@ def train(
     )
     network.partials.requires_grad_(False)
     last = [network.votes, *network.general.parameters()]
-    _teach("Stage 3: classification", last, lambda: recognising(True), 1e-3)
+    _train_stage("Stage 3: classification", last, lambda: recognising(True), 1e-3)
     taught = {
         name: {
             "limit": round(max(LIMIT_MARGIN * usual, LEAST_LIMIT), 4),

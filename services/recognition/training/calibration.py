@@ -11,9 +11,9 @@ from scipy.special import log_softmax
 
 from cabinet.services.recognition.embedder import Embedder, Treatment
 from cabinet.services.recognition.evaluation import enrol, served_crop
-from cabinet.services.recognition.gallery import Calibration, Gallery, Match, Points
+from cabinet.services.recognition.gallery import Calibration, Embeddings, Gallery, Match
 from cabinet.services.recognition.modes import fit_modes
-from cabinet.services.recognition.training.data import Classes, as_detected
+from cabinet.services.recognition.training.data import Classes, coarsen_mask
 from cabinet.shared.training.export import amend_card
 from cabinet.shared.vision.arrays import Floats
 from cabinet.shared.vision.crops import LabelledCrop, crop
@@ -25,9 +25,9 @@ from cabinet.simulation.views import Views, gripped, sprite_specimen
 
 PHOTOS_ENROLLED = 5
 ROUNDS = 30
-MOST_SPECIMENS = 30  # of a class
+MOST_SAMPLES = 30  # of a class
 VIEWS_A_TRACK = 4
-ODDMENTS = 15  # of each kind
+DISTRACTORS = 15  # of each kind
 UNKNOWN_SHARE = 0.2  # of the products shown; far above real life, to err towards a review
 # A flavour that was never enrolled may be as close to its sibling as a true match is, so no cut-off
 # can catch it. The fit allows for those, or they would drag the cut-off up for nothing.
@@ -42,32 +42,34 @@ def calibrate(out: Path, classes: Classes, hands: Sequence[Hand]) -> None:
     """Adds both to the card of the model in `out`, which never trained on these classes."""
     rng = np.random.default_rng(0)
     views = Views(rng, hands)
-    some = [[found[n] for n in rng.permutation(len(found))[:MOST_SPECIMENS]] for found in classes]
-    amend_card(out, {"treatments": _treatments(Embedder.load(Model(out)), some, views, rng)})
-    fitted = _chances(Embedder.load(Model(out)), some, views, rng)
+    some = [[found[n] for n in rng.permutation(len(found))[:MOST_SAMPLES]] for found in classes]
+    amend_card(out, {"treatments": _choose_treatments(Embedder.load(Model(out)), some, views, rng)})
+    fitted = _fit_calibration(Embedder.load(Model(out)), some, views, rng)
     names = [found[0].name for found in classes]
     amend_card(out, {"calibration": asdict(fitted), "classes_held_out": names})
 
 
-def _split(found: Sequence[LabelledCrop]) -> int:
+def _count_enrolled(found: Sequence[LabelledCrop]) -> int:
     return min(PHOTOS_ENROLLED, len(found) - 1)
 
 
-def _treatments(
+def _choose_treatments(
     embedder: Embedder, classes: Classes, views: Views, rng: Generator
 ) -> list[tuple[float, Treatment]]:
     """At each occlusion, the treatment that leaves the right SKU farthest ahead."""
-    photos = {str(index): found[: _split(found)] for index, found in enumerate(classes)}
+    photos = {str(index): found[: _count_enrolled(found)] for index, found in enumerate(classes)}
     gallery, chosen = Gallery(enrol(embedder, photos), NEUTRAL), []
     for occlusion in OCCLUSIONS:
         margins = []
         for index, found in enumerate(classes):
-            for one in found[_split(found) :]:
+            for one in found[_count_enrolled(found) :]:
                 upright = crop(one.image, one.corners)
                 view, hidden = gripped(rng, upright, views.hand(), occlusion + 0.05)
-                hand = as_detected(rng, hidden)
-                points = embedder.embed([embedder.treated(view, hand, way) for way in TREATMENTS])
-                cosines = gallery.match(points).cosines
+                hand = coarsen_mask(rng, hidden)
+                embeddings = embedder.embed(
+                    [embedder.treat_hand(view, hand, way) for way in TREATMENTS]
+                )
+                cosines = gallery.match(embeddings).cosines
                 margins.append(cosines[:, index] - np.delete(cosines, index, 1).max(axis=1))
         # Only a small margin is in danger, so growing a large one counts for nothing.
         merit = np.minimum(margins, 0.2).mean(axis=0) - LEAST_GAIN * np.arange(len(TREATMENTS))
@@ -75,21 +77,23 @@ def _treatments(
     return chosen
 
 
-def _chances(embedder: Embedder, classes: Classes, views: Views, rng: Generator) -> Calibration:
+def _fit_calibration(
+    embedder: Embedder, classes: Classes, views: Views, rng: Generator
+) -> Calibration:
     """Enrols most classes from a few photos, shows it the rest, and maximises the likelihood."""
 
-    def in_a_visit(specimen: LabelledCrop) -> list[Points]:
-        seen = (views.seen(specimen) for _ in range(VIEWS_A_TRACK))
-        treated = [embedder.treated(view, as_detected(rng, hand)) for view, hand in seen]
+    def in_a_visit(sample: LabelledCrop) -> list[Embeddings]:
+        seen = (views.seen(sample) for _ in range(VIEWS_A_TRACK))
+        treated = [embedder.treat_hand(view, coarsen_mask(rng, hand)) for view, hand in seen]
         return [embedder.embed(treated), embedder.embed(treated[:2])]
 
     # What a detector also takes for products, and what shoppers bring.
     sprites = (
         one
-        for _ in range(ODDMENTS)
+        for _ in range(DISTRACTORS)
         for one in (bundle(rng), phone(rng), views.hand().sprite, random_pack(rng).render(rng))
     )
-    oddments = [one for x in sprites for one in in_a_visit(sprite_specimen("", trimmed(x)))]
+    distractors = [one for x in sprites for one in in_a_visit(sprite_specimen("", trimmed(x)))]
     photos, tracks = [], []
     for found in classes:
         crops = [served_crop(embedder, one) for one in found]
@@ -102,32 +106,34 @@ def _chances(embedder: Embedder, classes: Classes, views: Views, rng: Generator)
         modes, asked = {}, []
         for place, index in enumerate(rng.permutation(len(classes))):
             enrolled, others = np.split(
-                rng.permutation(len(photos[index])), [_split(classes[index])]
+                rng.permutation(len(photos[index])), [_count_enrolled(classes[index])]
             )
             if place < known:
                 modes[str(place)] = fit_modes(np.stack([photos[index][n] for n in enrolled]))
             asked += [(min(place, known), one) for n in others[:5] for one in tracks[index][n]]
-        asked += [(known, one_of(rng, oddments)) for _ in range(len(asked) // 8)]
+        asked += [(known, one_of(rng, distractors)) for _ in range(len(asked) // 8)]
         gallery = Gallery(modes, NEUTRAL)
         matches += [gallery.match(track) for _, track in asked]
         answers += [answer for answer, _ in asked]
-    return _likeliest(matches, np.array(answers))
+    return _maximise_likelihood(matches, np.array(answers))
 
 
-def _likeliest(matches: Sequence[Match], answers: Floats) -> Calibration:
+def _maximise_likelihood(matches: Sequence[Match], answers: Floats) -> Calibration:
     """An answer past the last SKU means one that was not enrolled."""
     likeness = np.array([match.likeness for match in matches])
     closest = np.array([match.closeness[match.likeness.argmax()] for match in matches])
     fidelity = np.array([match.fidelity for match in matches])
     enrolled = answers < likeness.shape[1]
 
-    def surprise(numbers: Floats) -> float:
+    def negative_log_likelihood(numbers: Floats) -> float:
         calibration = Calibration(*numbers)
         which = log_softmax((calibration.kappa(fidelity[:, None]) * likeness)[enrolled], axis=1)
-        known = (calibration.known(closest, fidelity) * (1 - TWIN_SHARE)).clip(1e-4)
+        known = (calibration.enrolled_chance(closest, fidelity) * (1 - TWIN_SHARE)).clip(1e-4)
         right = which[np.arange(len(which)), answers[enrolled]]
         return -float(right.sum() + np.log(np.where(enrolled, known, 1 - known)).sum())
 
     bounds = [(5, 80), (0.3, 0.95), (10, 60), (0, 2), (0, 2)]
-    best = minimize(surprise, [30, 0.65, 25, 0.3, 1], method="Nelder-Mead", bounds=bounds).x
+    best = minimize(
+        negative_log_likelihood, [30, 0.65, 25, 0.3, 1], method="Nelder-Mead", bounds=bounds
+    ).x
     return Calibration(*(round(float(number), 3) for number in best))

@@ -9,7 +9,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from cabinet.services.recognition.embedder import hand_cover, masked
+from cabinet.services.recognition.embedder import grey_out, upscale_hand_mask
 from cabinet.shared.vision.arrays import Image, Mask
 from cabinet.shared.vision.crops import CROP_SIZE, MASK_SIZE, LabelledCrop, crop
 from cabinet.simulation.flavours import SWAPS, new_flavour, swapped
@@ -23,35 +23,39 @@ GENERATED_SHARE = 0.25
 MASKED_SHARE = 0.6  # of views with a hand; in the rest the detector is taken to have missed it
 
 
-class Pairs(NamedTuple):
+class PairBatch(NamedTuple):
     crops: Tensor  # an enrolled photo, then a view of the same product in a visit, and so on
     classes: Tensor  # a class past the named ones is one that will not recur
 
 
-class Holes(NamedTuple):
+class InpaintingBatch(NamedTuple):
     crops: Tensor
     covers: Tensor
 
 
-def as_detected(rng: Generator, hidden: Mask) -> Mask:
+def coarsen_mask(rng: Generator, hidden: Mask) -> Mask:
     """A hand's mask as coarse and as far off as the detector's."""
     coarse = cv2.resize(hidden, MASK_SIZE, interpolation=cv2.INTER_NEAREST)
     shift = np.c_[np.eye(2), rng.normal(0, 0.8, 2)]
     return cv2.warpAffine(coarse, shift, MASK_SIZE, borderMode=cv2.BORDER_REPLICATE)
 
 
-def pairs(classes: Classes, hands: Sequence[Hand], size: int, rng: Generator) -> Iterator[Pairs]:
+def generate_pairs(
+    classes: Classes, hands: Sequence[Hand], size: int, rng: Generator
+) -> Iterator[PairBatch]:
     views, named = Views(rng, hands), len(classes) * len(SWAPS)
     crops, labels = list[Image](), list[int]()
 
     def add(both: Sequence[LabelledCrop], retouch: Retouch | None, label: int | None) -> None:
-        for index, specimen in enumerate(both):
+        for index, sample in enumerate(both):
             if index == 0 and rng.random() < 0.85:
-                crops.append(views.photographed(specimen, retouch))
+                crops.append(views.photographed(sample, retouch))
                 continue
-            view, hidden = views.seen(specimen, retouch)
+            view, hidden = views.seen(sample, retouch)
             hide = hidden.any() and rng.random() < MASKED_SHARE
-            crops.append(masked(view, hand_cover(as_detected(rng, hidden))) if hide else view)
+            crops.append(
+                grey_out(view, upscale_hand_mask(coarsen_mask(rng, hidden))) if hide else view
+            )
         labels.extend([named + len(crops) if label is None else label] * 2)
 
     # Neighbours by name are mostly flavours of one brand: the pairs worth comparing.
@@ -77,20 +81,22 @@ def pairs(classes: Classes, hands: Sequence[Hand], size: int, rng: Generator) ->
             )
         if len(crops) >= size:
             even = size // 2 * 2
-            yield Pairs(torch.from_numpy(np.stack(crops[:even])), torch.tensor(labels[:even]))
+            yield PairBatch(torch.from_numpy(np.stack(crops[:even])), torch.tensor(labels[:even]))
             crops.clear()
             labels.clear()
 
 
-def holes(classes: Classes, hands: Sequence[Hand], size: int, rng: Generator) -> Iterator[Holes]:
+def generate_inpainting_batches(
+    classes: Classes, hands: Sequence[Hand], size: int, rng: Generator
+) -> Iterator[InpaintingBatch]:
     views, blank = Views(rng, hands), np.zeros((*CROP_SIZE[::-1], 3), np.uint8)
     shapes = (gripped(rng, blank, views.hand(), rng.uniform(0.1, 0.6))[1] for _ in range(10 * size))
-    covers = np.stack([hand_cover(as_detected(rng, shape)) for shape in shapes])
+    covers = np.stack([upscale_hand_mask(coarsen_mask(rng, shape)) for shape in shapes])
     while True:
         crops = []
         for index in rng.integers(len(classes), size=size):
-            specimen = one_of(rng, classes[index])
+            sample = one_of(rng, classes[index])
             swap = 0 if rng.random() < 0.6 else int(rng.integers(len(SWAPS)))
-            crops.append(views.photographed(specimen, swapped(swap)))
+            crops.append(views.photographed(sample, swapped(swap)))
         chosen = covers[rng.integers(len(covers), size=size), :: rng.choice([-1, 1])]
-        yield Holes(torch.from_numpy(np.stack(crops)), torch.from_numpy(chosen.copy()))
+        yield InpaintingBatch(torch.from_numpy(np.stack(crops)), torch.from_numpy(chosen.copy()))

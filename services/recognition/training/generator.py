@@ -110,17 +110,17 @@ class Generator(nn.Module):
         return Restored(painted.float(), maps, divergence)
 
     @staticmethod
-    def patched(crops: Tensor, covers: Tensor, pixels: Tensor) -> Tensor:
+    def composite(crops: Tensor, covers: Tensor, pixels: Tensor) -> Tensor:
         """The crops in grey levels, with the generated pixels where they were hidden."""
         grown = functional.interpolate(pixels, scale_factor=2.0, mode="bilinear")
         levels = (grown * SPREAD + GREY).clamp(0, 255).permute(0, 2, 3, 1)
         return torch.where(covers[..., None] > 0, levels, crops.float())
 
     def forward(self, crops: Tensor, covers: Tensor) -> Tensor:
-        return self.patched(crops, covers, self.generate(crops, covers).pixels).round().byte()
+        return self.composite(crops, covers, self.generate(crops, covers).pixels).round().byte()
 
 
-def critic() -> nn.Module:
+def build_critic() -> nn.Module:
     layers = list[nn.Module]()
     for taken, given in pairwise((3, 32, 64, 96, 128)):
         layers += [nn.Conv2d(taken, given, 3, 2, 1), nn.LeakyReLU(0.2), nn.Dropout(0.2)]

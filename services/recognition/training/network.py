@@ -89,7 +89,7 @@ class Network(nn.Module):
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         """(batch, height, width, 3) uint8 BGR to unit vectors, and the fidelity of each.
 
-        That is the cosine that it can be expected to have with a good photo of the same product.
+        Fidelity is the cosine that a crop is expected to have with a good photo of its product.
         """
         vectors, fidelity = self.features(crops)
         return functional.normalize(vectors), fidelity

@@ -9,8 +9,12 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional
 
-from cabinet.services.recognition.training.data import Classes, Holes, holes
-from cabinet.services.recognition.training.generator import Generator, critic
+from cabinet.services.recognition.training.data import (
+    Classes,
+    InpaintingBatch,
+    generate_inpainting_batches,
+)
+from cabinet.services.recognition.training.generator import Generator, build_critic
 from cabinet.services.recognition.training.network import Network
 from cabinet.shared.training.export import export
 from cabinet.shared.training.loop import Group, Plan, device, fit, supplied
@@ -58,36 +62,36 @@ def train_restorer(
 ) -> Generator:
     """With a `recogniser`, a restored crop must also embed as the whole one does."""
     torch.manual_seed(plan.seed)
-    generator, judge = Generator(), critic()
+    generator, critic = Generator(), build_critic()
     if recogniser:
         recogniser.to(device()).eval().requires_grad_(False)
 
-    def losses(batch: Holes) -> dict[str, Tensor]:
+    def losses(batch: InpaintingBatch) -> dict[str, Tensor]:
         restored = generator.generate(*batch)
         real = functional.avg_pool2d(generator.pixels(batch.crops), 2)
         hidden = functional.avg_pool2d(batch.covers[:, None].float(), 2)
         fake = torch.lerp(real, restored.pixels, hidden)
-        fixed = {name: weight.detach() for name, weight in judge.named_parameters()}
+        fixed = {name: weight.detach() for name, weight in critic.named_parameters()}
         terms = {
             "pixels": ((restored.pixels - real).abs() * (0.1 + hidden)).mean() / hidden.mean(),
             "gradients": (gradients(fake) - gradients(real)).abs().mean() / hidden.mean(),
-            "adversarial": -ADVERSARIAL * functional_call(judge, fixed, (fake,)).float().mean(),
+            "adversarial": -ADVERSARIAL * functional_call(critic, fixed, (fake,)).float().mean(),
             "regions": 0.05 * sum(_region_loss(logits, real) for logits in restored.regions),
             "noise": 0.01 * restored.divergence,
-            "critic": 0.05 * _critic_loss(judge, real, fake.detach()),
+            "critic": 0.05 * _critic_loss(critic, real, fake.detach()),
         }
         if contour:
             terms["contour"] = CONTOUR * hausdorff(contours(fake), contours(real)).mean()
         if recogniser:
             with torch.no_grad():
                 whole = recogniser(batch.crops)[0]
-            mended = recogniser(generator.patched(*batch, restored.pixels))[0]
+            mended = recogniser(generator.composite(*batch, restored.pixels))[0]
             terms["recognition"] = RECOGNITION * (1 - (whole * mended).sum(1).mean())
         return terms
 
-    groups = [Group(generator.parameters()), Group(judge.parameters(), lambda done: 0.4)]
-    supply = supplied(partial(holes, classes, hands, plan.batch_size), plan)
-    fit(nn.ModuleList([generator, judge]), groups, supply, losses, plan, out)
+    groups = [Group(generator.parameters()), Group(critic.parameters(), lambda done: 0.4)]
+    supply = supplied(partial(generate_inpainting_batches, classes, hands, plan.batch_size), plan)
+    fit(nn.ModuleList([generator, critic]), groups, supply, losses, plan, out)
     return generator
 
 
@@ -101,10 +105,10 @@ def _region_loss(logits: Tensor, real: Tensor) -> Tensor:
     return functional.cross_entropy(logits.float(), blue + 2 * green + 4 * red)
 
 
-def _critic_loss(judge: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
+def _critic_loss(critic: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
     between = torch.lerp(real, fake, torch.rand_like(real[:, :1, :1, :1])).requires_grad_()
-    (slope,) = torch.autograd.grad(judge(between).sum(), between, create_graph=True)
+    (slope,) = torch.autograd.grad(critic(between).sum(), between, create_graph=True)
     penalty = ((slope.flatten(1).norm(dim=1) - 1) ** 2).mean()
-    on_real, on_fake = judge(torch.cat([real, fake])).float().chunk(2)
+    on_real, on_fake = critic(torch.cat([real, fake])).float().chunk(2)
     loss: Tensor = on_fake.mean() - on_real.mean() + PENALTY * penalty
     return loss

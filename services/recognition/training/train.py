@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from cabinet.services.recognition.embedder import RESTORER, Embedder
-from cabinet.services.recognition.evaluation import by_name
+from cabinet.services.recognition.evaluation import group_by_name
 from cabinet.services.recognition.modes import unit
 from cabinet.services.recognition.training.calibration import calibrate
-from cabinet.services.recognition.training.data import Classes, Pairs, pairs
+from cabinet.services.recognition.training.data import Classes, PairBatch, generate_pairs
 from cabinet.services.recognition.training.network import (
     DIRECTION_LENGTH,
     MODES,
@@ -37,9 +37,9 @@ PRETRAINED_SHARE = 0.3  # of the learning rate; more, and it forgets what new pr
 LEAST_CLASSES = 4
 
 
-def split_classes(specimens: Iterable[LabelledCrop]) -> tuple[Classes, Classes]:
+def split_classes(samples: Iterable[LabelledCrop]) -> tuple[Classes, Classes]:
     """Classes to train on, and one in six to calibrate on, in runs so that look-alikes stay."""
-    classes = by_name(specimens)
+    classes = group_by_name(samples)
     lonely = [name for name, found in classes.items() if len(found) < 2]
     if lonely or len(classes) < LEAST_CLASSES:
         raise InputError(
@@ -48,12 +48,12 @@ def split_classes(specimens: Iterable[LabelledCrop]) -> tuple[Classes, Classes]:
         )
     held_out = [name for index, name in enumerate(classes) if index % 18 in (1, 2, 3)]
     held_out = held_out[: max(2, len(classes) // 6)]
-    taught = [found for name, found in classes.items() if name not in held_out]
-    return taught, [classes[name] for name in held_out]
+    training = [found for name, found in classes.items() if name not in held_out]
+    return training, [classes[name] for name in held_out]
 
 
 def train(
-    specimens: Iterable[LabelledCrop],
+    samples: Iterable[LabelledCrop],
     hands: Sequence[Hand],
     plan: Plan,
     card: Mapping[str, object],
@@ -61,14 +61,14 @@ def train(
     start: Embedder | None = None,
 ) -> None:
     """`start` takes the place of ImageNet's weights, and keeps its restorer."""
-    taught, held_out = split_classes(specimens)
+    training, held_out = split_classes(samples)
     torch.manual_seed(plan.seed)
-    learner = continued(start, taught) if start else Learner(Design(), len(taught) * len(SWAPS))
-    (network,) = train_embedders([learner], taught, hands, plan, out)
+    learner = continued(start, training) if start else Learner(Design(), len(training) * len(SWAPS))
+    (network,) = train_embedders([learner], training, hands, plan, out)
     export_embedder(network, card, out)
     if not start:
         shorter = replace(plan, steps=plan.steps // 2 + 1, batch_size=plan.batch_size // 4 + 1)
-        generator = train_restorer(taught, hands, shorter, out / RESTORER, recogniser=network)
+        generator = train_restorer(training, hands, shorter, out / RESTORER, recogniser=network)
         export_restorer(generator, {**card, "model": RESTORER}, out / RESTORER)
     elif not (out / RESTORER).exists():
         shutil.copytree(start.model.folder / RESTORER, out / RESTORER)
@@ -96,7 +96,7 @@ def train_embedders(
     """All on the same batches."""
     together = nn.ModuleList(learners)
 
-    def losses(batch: Pairs) -> dict[str, Tensor]:
+    def losses(batch: PairBatch) -> dict[str, Tensor]:
         return {
             f"{name} {index}" if index else name: loss
             for index, learner in enumerate(learners)
@@ -110,7 +110,7 @@ def train_embedders(
         ),
         Group([one for name, one in weights.items() if ".body." not in name]),
     ]
-    supply = supplied(partial(pairs, classes, hands, plan.batch_size), plan)
+    supply = supplied(partial(generate_pairs, classes, hands, plan.batch_size), plan)
     fit(together, groups, supply, losses, plan, out)
     return [learner.network for learner in learners]
 

@@ -32,10 +32,10 @@ MESH_VIEWS = 16  # all from about one side; another side may have nothing in com
 KEPT_SIDE = 384  # pixels kept of a product and its surroundings
 
 
-def read_specimens(source: Path, split: str, detector: Detector) -> list[LabelledCrop]:
+def read_labelled_crops(source: Path, split: str, detector: Detector) -> list[LabelledCrop]:
     """From a folder for each product, from labelled outlines or from meshes. Sorted by name."""
     labelled = source.is_file() or (source / "data.yaml").is_file()
-    found = _outlined(source, split) if labelled else _photographed(source, split, detector)
+    found = _read_outlines(source, split) if labelled else _read_photos(source, split, detector)
     if meshes := read_meshes(source):
         rng = np.random.default_rng(0)
         found = (
@@ -43,13 +43,13 @@ def read_specimens(source: Path, split: str, detector: Detector) -> list[Labelle
             for name, mesh in meshes.items()
             for turn in rng.normal(0, 30, MESH_VIEWS)
         )
-    specimens = sorted(found, key=lambda specimen: specimen.name)
-    if not specimens:
+    samples = sorted(found, key=lambda sample: sample.name)
+    if not samples:
         raise InputError(f"{source} has no outlined product of {SMALLEST_SIDE} pixels or more")
-    return specimens
+    return samples
 
 
-def read_enrolled_and_shown(
+def read_enrolled_and_queries(
     source: Path, split: str, detector: Detector
 ) -> tuple[list[LabelledCrop], list[LabelledCrop]]:
     """The train part and the named part, which must be different photos."""
@@ -59,19 +59,19 @@ def read_enrolled_and_shown(
     has_parts = (root / "train").is_dir() and (root / split).is_dir()
     if split == "train" or not (has_parts or (root / "data.yaml").is_file()):
         raise InputError(f'{source} must hold "train", to enrol from, and another part "{split}"')
-    return read_specimens(root, "train", detector), read_specimens(root, split, detector)
+    return read_labelled_crops(root, "train", detector), read_labelled_crops(root, split, detector)
 
 
-def _photographed(source: Path, split: str, detector: Detector) -> Iterator[LabelledCrop]:
+def _read_photos(source: Path, split: str, detector: Detector) -> Iterator[LabelledCrop]:
     for path in progress(sorted_pictures(source, split), "Finding products"):
         image = read_image(path, 2 * KEPT_SIDE)
         outline = main_product(detector, image)
         corners = np.array(outline.corners) * image.shape[1::-1]
-        mask = laid_back(outline, image) if outline.product_mask else None
-        yield replace(_specimen(path.parent.name, image, corners, mask), hands=outline.hand_mask)
+        mask = paste_mask(outline, image) if outline.product_mask else None
+        yield replace(_cut_out(path.parent.name, image, corners, mask), hands=outline.hand_mask)
 
 
-def laid_back(outline: Outline, image: Image) -> Mask:
+def paste_mask(outline: Outline, image: Image) -> Mask:
     """An outline's product mask, over the whole picture."""
     size, upright = image.shape[1::-1], decode_outline_mask(outline.product_mask) * 255
     corners = standing(np.array(outline.corners) * size)[[0, 1, 3]].astype(np.float32)
@@ -79,7 +79,7 @@ def laid_back(outline: Outline, image: Image) -> Mask:
     return np.asarray(cv2.warpAffine(upright, cv2.getAffineTransform(origin, corners), size) // 128)
 
 
-def _outlined(source: Path, split: str) -> Iterator[LabelledCrop]:
+def _read_outlines(source: Path, split: str) -> Iterator[LabelledCrop]:
     for labelled in progress(read_labelled(source, split), "Cutting out products"):
         image = read_image(labelled.path)
         products = [one for one in labelled.instances if one.kind == PRODUCT and not one.ignore]
@@ -88,12 +88,12 @@ def _outlined(source: Path, split: str) -> Iterator[LabelledCrop]:
             alike = sum(other.name == one.name for other in products[:index])
             if alike < MOST_A_PHOTO and min(one.box[2:] - one.box[:2]) >= SMALLEST_SIDE:
                 mask = one.mask(labelled.width, labelled.height) if one.outlined else None
-                yield _specimen(
+                yield _cut_out(
                     one.name, image, enclosing_corners(np.concatenate(one.polygons)), mask
                 )
 
 
-def _specimen(name: str, image: Image, corners: Floats, mask: Mask | None) -> LabelledCrop:
+def _cut_out(name: str, image: Image, corners: Floats, mask: Mask | None) -> LabelledCrop:
     margin = 0.15 * np.ptp(corners, axis=0)
     x1, y1 = np.maximum(corners.min(axis=0) - margin, 0).astype(int)
     x2, y2 = np.ceil(corners.max(axis=0) + margin).astype(int)

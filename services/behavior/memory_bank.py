@@ -39,9 +39,9 @@ class MemoryBank:
                 return  # more photos may be on their way
         for sku in self._unprepared[:PREPARED_AT_ONCE]:
             self._unprepared.remove(sku)
-            self.of(sku)
+            self.get(sku)
 
-    def of(self, sku: str) -> Floats | None:
+    def get(self, sku: str) -> Floats | None:
         """None if it has no photos."""
         query = select(PhotoRow).filter_by(sku=sku).order_by(PhotoRow.added_at.desc(), PhotoRow.id)
         with self._database.read() as session:
@@ -56,5 +56,5 @@ class MemoryBank:
             with suppress(FileNotFoundError):  # it was removed a moment ago
                 image = decode(self._files.read(photo_file(photo_id)), longest_side=PHOTO_SIDE)
                 normal.append(MaskedCrop.outlined(image, outline))
-        memory = self._model.remember_held(normal)
+        memory = self._model.build_memory_of_held(normal)
         return None if memory is None else memory.astype(np.float16)
