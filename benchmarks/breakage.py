@@ -80,7 +80,7 @@ def _cut_power(deployment: Deployment) -> None:
 
 
 def write_opposite_model(folder: Path) -> None:
-    """As good as the shipped recogniser, but useless with a gallery that the shipped one built."""
+    """Writes a recogniser as good as the shipped one, but useless with that one's gallery."""
     shutil.copytree(SHIPPED_MODEL, folder)
     model = onnx.load(folder / MODEL_FILE)
     next(node for node in model.graph.node if "points" in node.output).output[0] = "before"

@@ -66,7 +66,7 @@ def parts(data: Path, model: Path) -> None:
 
 @app.command()
 def cost(data: Path, model: Path) -> None:
-    """CPU milliseconds an image, beside anomalib's PatchCore."""
+    """Prints CPU milliseconds an image, beside anomalib's PatchCore."""
     cv2.setNumThreads(0)
     served, (normal, tests) = DamageModel(Model(model)), read_defects(data)
     memory, started = served.build_memory(normal), time.process_time()
@@ -79,7 +79,7 @@ def cost(data: Path, model: Path) -> None:
 
 @app.command()
 def enrolled(data: Path) -> None:
-    """Five normal photos and every test picture, over HTTP, with the shipped model."""
+    """Enrols five normal photos and judges each test picture over HTTP, with the shipped model."""
     normal, tests = image_files(data / "train" / GOOD), image_files(data / "test")
     with TemporaryDirectory() as folder, running_system(Path(folder)) as system:
         client = system.client
@@ -101,7 +101,7 @@ def _figures(scores: Floats, flagged: Floats, damaged: Floats) -> dict[str, obje
 
 @app.command()
 def cartons(data: Path, part: str = "test") -> None:
-    """Each photo twice: torn or opened, and with its own pixels laid on through the same mask."""
+    """Judges each photo twice: torn or opened, and with its own pixels laid on by the same mask."""
     served, detector = DamageModel(Model(SHIPPED_MODEL)), served_detector()
     rng, scores = np.random.default_rng(0), []
 

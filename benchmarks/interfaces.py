@@ -68,7 +68,7 @@ def _evaluation(shop: Shop, visits: int, folder: Path) -> int:
 
 
 def interfaces(shop: Shop) -> Json:
-    """Milliseconds for photos of 1.2 and 12 MP, videos of 4 and 40 s at 720p, and so on."""
+    """Times, in milliseconds, photos of 1.2 and 12 MP, videos of 4 and 40 s at 720p, and so on."""
     sku, pack = next(iter(shop.packs.items()))
     film = list(shop.visit("one", 0, 720, frames=100).film.pictures())[:100]
     started, rows = time.monotonic(), []

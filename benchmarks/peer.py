@@ -23,7 +23,7 @@ FOUND = 2  # untrained weights find nothing, so this many of their best guesses 
 
 
 def export(out: str) -> None:
-    """Untrained, with two classes: the weights' values do not change the time."""
+    """Exports untrained models with two classes: the weights' values do not change the time."""
     os.environ |= {
         "YOLO_OFFLINE": "1",
         "YOLO_AUTOINSTALL": "0",

@@ -12,7 +12,7 @@ MODELS = ROOT / "runs/peer"
 
 
 def peer_seconds(visits: Path) -> dict[str, float]:
-    """CPU seconds a visit for each model and size. `visits` holds a folder of frames for each."""
+    """Times each model and size in CPU seconds a visit. `visits` has each visit's frame folder."""
     if not MODELS.is_dir():
         subprocess.run([*PEER, "export", MODELS], check=True, capture_output=True)
     return {

@@ -15,7 +15,7 @@ _given: set[int] = set()
 
 
 def free_port() -> int:
-    """Below the range that outgoing connections use, so that it is still free after a restart."""
+    """Finds a port below those of outgoing connections, so it is still free after a restart."""
     for port in range(20000 + os.getpid() % 80 * 100, 30000):
         if port not in _given:
             _given.add(port)
@@ -37,7 +37,7 @@ def wait_until(check: Callable[[], object], what: str, seconds: float = 120) -> 
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of a process and all that it started."""
+    """Sums the CPU time of a process and all that it started."""
     process = psutil.Process(pid)
     return sum(sum(one.cpu_times()[:4]) for one in (process, *process.children(recursive=True)))
 
@@ -67,7 +67,7 @@ class Program:
             )
 
     def kill(self) -> None:
-        """SIGKILL, for it and all that it started."""
+        """Sends SIGKILL to the program and all that it started."""
         with suppress(psutil.NoSuchProcess):
             self.process.suspend()
             family = [self.process, *self.process.children(recursive=True)]

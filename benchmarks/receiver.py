@@ -21,7 +21,7 @@ class Receiver(ThreadingHTTPServer):
         self.calls: list[tuple[dict[str, str], bytes]] = []
 
     def events(self) -> list[Json]:
-        """Each call's body, with its id."""
+        """Returns each call's body, with its id."""
         return [json.loads(body) | {"id": headers["webhook-id"]} for headers, body in self.calls]
 
     def verified(self, secret: str) -> list[Json]:

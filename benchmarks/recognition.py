@@ -72,7 +72,7 @@ def _embed_rows(embedder: Embedder, rows: Sequence[Covered], way: Treatment | No
 
 
 def _top1(embeddings: Embeddings, gallery: Gallery, rows: Sequence[Covered]) -> list[float]:
-    """From one photo, and from each photo with the next four of its product."""
+    """Scores top-1 from one photo, and from each photo with the next four of its product."""
     places, right = defaultdict[str, list[int]](list), []
     for index, one in enumerate(rows):
         places[one.name].append(index)
@@ -156,7 +156,7 @@ def _ssim(one: Image, other: Image) -> float:
 
 
 def restoration(models: Path, rows: Sequence[Covered], picture: Path) -> dict[str, list[float]]:
-    """PSNR and SSIM of the whole crop. The picture has a row for each way, under the hand's."""
+    """Scores PSNR and SSIM of the whole crop, and draws a row for each way, under the hand's."""
 
     def painter(folder: Path) -> Callable[[Image, Mask], Image]:
         model = Model(folder)
@@ -183,7 +183,7 @@ def restoration(models: Path, rows: Sequence[Covered], picture: Path) -> dict[st
 
 
 def costs(embedder: Embedder, modes: Mapping[str, Modes], rows: Sequence[Covered]) -> object:
-    """CPU milliseconds from a crop to its SKU. The large gallery is the real one, shaken."""
+    """Times crop to SKU in CPU milliseconds. The large gallery is the real one, plus noise."""
     rng, real, crowd = np.random.default_rng(0), list(modes.values()), {}
     for number in range(10_000):
         one = real[number % len(real)]

@@ -35,7 +35,7 @@ def _save(out: Path, split: str, name: str, picture: Mask) -> None:
 
 @app.command()
 def parts(out: Path, seed: int = 0) -> None:
-    """The paper's protocol: 20 to train and 50 to test in each class, some of them noisy."""
+    """Follows the paper's protocol: 20 to train and 50 to test in each class, some noisy."""
     rng, classes = np.random.default_rng(seed), [(g, c) for g in GROUPS for c in CHANGES]
     for group, change in classes:
         for number in range(70):
@@ -49,7 +49,7 @@ def parts(out: Path, seed: int = 0) -> None:
 
 @app.command()
 def packs(data: Path, out: Path) -> None:
-    """Bottle, can, box and bag: real unoccluded masks, and for training generated ones too."""
+    """Writes real unoccluded masks of the four forms, and for training generated ones too."""
     forms = {name: form for form, names in GROCERY_FORMS.items() for name in names}
     for dataset, split in ((d, s) for d in ("groceries", "snacks") for s in ("train", "test")):
         images = read_labelled(data / dataset, split)

@@ -46,7 +46,7 @@ def _picture(mask: Mask) -> Image:
 
 @app.command()
 def fourier(data: Path) -> None:
-    """The baseline: Fourier magnitudes of the radial profile, and an SVM tuned on train."""
+    """Scores the baseline: Fourier magnitudes of the radial profile, and an SVM tuned on train."""
 
     def read(split: str) -> tuple[Floats, list[str]]:
         shapes = [(name, one) for name, some in read_shapes(data, split).items() for one in some]
@@ -94,7 +94,7 @@ def crushed(folder: Path) -> None:
 
 @app.command()
 def intact(data: Path, split: str = "test") -> None:
-    """How far a photo of a whole product departs from five others, by the detector's masks."""
+    """Measures how far a whole product's photo departs from five others, by detected masks."""
     detector, scores = detection.Detector(Model(detection.SHIPPED_MODEL)), []
     paths = sorted_pictures(data, split)
     for folder in sorted({path.parent for path in paths}):
@@ -118,7 +118,7 @@ def intact(data: Path, split: str = "test") -> None:
 
 @app.command()
 def proportions(pairs: int = 12) -> None:
-    """Tray photos of generated packs, each of which is also sold 35% taller."""
+    """Scores tray photos of generated packs, each of which is also sold 35% taller."""
     rng, detector = np.random.default_rng(7), detection.Detector(Model(detection.SHIPPED_MODEL))
     embedder = recognition.Embedder.load(Model(recognition.SHIPPED_MODEL))
     frame = Frame(seq=0, t_ms=0, blob="", offset=0, length=0, digest="")

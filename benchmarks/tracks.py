@@ -55,7 +55,7 @@ def read_tracks(folder: Path) -> tuple[Floats, Floats, Floats]:
 
 
 def _batches(taught: list[Floats], rng: Generator) -> Iterator[Tracks]:
-    """Moved, scaled and re-timed, but never mirrored: the classes have directions."""
+    """Yields tracks moved, scaled and re-timed, but never mirrored: the classes have directions."""
     (boxes, seconds, classes), size = taught, PLAN.batch_size
     while True:
         chosen = rng.integers(len(boxes), size=size)[:, None]
@@ -84,7 +84,7 @@ def _by_network(taught: list[Floats], boxes: Floats, seconds: Floats) -> Floats:
 
 
 def _interval(scores: Floats) -> list[float]:
-    """The mean and its 95% interval, widened because the folds share their training data."""
+    """Gives the mean and its 95% interval, widened because the folds share their training data."""
     error = np.sqrt(scores.var(ddof=1) * (1 / len(scores) + 1 / (FOLDS - 1)))
     bounds = t.interval(0.95, len(scores) - 1, scores.mean(), error)
     return [round(float(one), 3) for one in (scores.mean(), *bounds)]

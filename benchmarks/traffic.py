@@ -22,7 +22,7 @@ def basket(order: Json) -> dict[str, int]:
 
 
 def open_shop(client: Client, cabinets: int) -> tuple[dict[str, str], list[Clip]]:
-    """The cabinets' keys, and one-second clips of a take that settle."""
+    """Stocks the cabinets, and returns their keys and one-second clips of a take that settle."""
     shop = Shop(5, seed=0)
     shop.stock(client, "rehearsal")
     clips = []
@@ -39,7 +39,7 @@ def open_shop(client: Client, cabinets: int) -> tuple[dict[str, str], list[Clip]
 
 
 def post_clip(firmware: Client, visit_id: str, clip: Clip, resend: bool = True) -> None:
-    """In two uploads, so that a fault can fall between them."""
+    """Posts the clip in two uploads, so that a fault can fall between them."""
     for half in (clip.pictures[::2], clip.pictures[1::2]):
         firmware.post_frames(visit_id, CAMERA, half)
     missing = firmware.close_visit(visit_id, {CAMERA: len(clip.pictures)})["missing"]

@@ -50,7 +50,7 @@ class Context:
         handle: Callable[[M], None],
         give_up: Callable[[M, str], None] = lambda message, cause: None,
     ) -> list[Worker]:
-        """One for each partition and worker. Only `workers` of them handle a message at a time."""
+        """Makes a consumer for each partition and worker. At most `workers` are busy at once."""
         workers, claim_seconds = self.settings.workers, self.settings.claim_seconds
         turns = Semaphore(workers)
 
@@ -69,7 +69,7 @@ class Context:
 
 
 def every(seconds: float, chore: Callable[[], object]) -> Worker:
-    """A worker that repeats a chore, whatever became of it the last time."""
+    """Makes a worker that repeats a chore, whatever became of it the last time."""
 
     def run(stop: Event) -> None:
         while not stop.is_set():

@@ -41,7 +41,7 @@ class UnavailableError(Exception):
 
 
 def explain(faults: Sequence[Mapping[str, Any]]) -> str:
-    """Pydantic's errors as one line that names each field."""
+    """Joins pydantic's errors into one line that names each field."""
     lines = []
     for fault in faults[:MOST_FAULTS_LISTED]:
         place = ".".join(str(part) for part in fault["loc"] if part != "body") or "body"

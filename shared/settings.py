@@ -39,7 +39,7 @@ class Settings(BaseSettings):
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
     def model_folder(self, name: str, shipped: Path) -> Path:
-        """The operator's own model of that name if there is one, else the shipped one."""
+        """Finds the operator's own model of that name if there is one, else the shipped one."""
         if self.model_dir is None:
             return shipped
         if (self.model_dir / "card.json").is_file():

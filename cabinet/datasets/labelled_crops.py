@@ -33,7 +33,7 @@ KEPT_SIDE = 384  # pixels kept of a product and its surroundings
 
 
 def read_labelled_crops(source: Path, split: str, detector: Detector) -> list[LabelledCrop]:
-    """From a folder for each product, from labelled outlines or from meshes. Sorted by name."""
+    """Reads a folder for each product, labelled outlines or meshes, and sorts the crops by name."""
     labelled = source.is_file() or (source / "data.yaml").is_file()
     found = _read_outlines(source, split) if labelled else _read_photos(source, split, detector)
     if meshes := read_meshes(source):
@@ -52,7 +52,7 @@ def read_labelled_crops(source: Path, split: str, detector: Detector) -> list[La
 def read_enrolled_and_queries(
     source: Path, split: str, detector: Detector
 ) -> tuple[list[LabelledCrop], list[LabelledCrop]]:
-    """The train part and the named part, which must be different photos."""
+    """Reads the train part to enrol and the named part to query. They must be different photos."""
     root = source
     if not (source / "train").is_dir() and (source.parent / "train").is_dir():
         root, split = source.parent, source.name
@@ -72,7 +72,7 @@ def _read_photos(source: Path, split: str, detector: Detector) -> Iterator[Label
 
 
 def paste_mask(outline: Outline, image: Image) -> Mask:
-    """An outline's product mask, over the whole picture."""
+    """Lays an outline's product mask back over the whole picture."""
     size, upright = image.shape[1::-1], decode_outline_mask(outline.product_mask) * 255
     corners = standing(np.array(outline.corners) * size)[[0, 1, 3]].astype(np.float32)
     origin = np.array([(0, 0), (MASK_SIZE[0], 0), (0, MASK_SIZE[1])], np.float32) - 0.5

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 def read_recording(source: Path, fps: float) -> Iterator[Picture]:
-    """A video file, or a folder of pictures: named `{seq}_{t_ms}.jpg`, or else in name order."""
+    """Reads a video, or a folder of pictures named `{seq}_{t_ms}.jpg` or else in name order."""
     if source.is_file():
         with source.open("rb") as file:
             yield from video_pictures(file, fps=fps)

@@ -1,4 +1,4 @@
-"""What was done with a product, from the boxes and looks of the hands and of itself."""
+"""Classifies what was done with a product, from the boxes and pixels of it and of the hands."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -50,18 +50,18 @@ class Action:
 
 
 def spread(items: Sequence[T], count: int) -> list[T]:
-    """At most that many, evenly."""
+    """Picks at most `count` items, evenly spaced from the first to the last."""
     return [items[n] for n in np.unique(np.linspace(0, len(items) - 1, count).round().astype(int))]
 
 
 def seen_ms(glimpses: Sequence[Glimpse]) -> Floats:
-    """The time of each, on a clock that stops while nothing is in view."""
+    """Gives each glimpse's time on a clock that stops while nothing is in view."""
     times = [one.frame.t_ms for one in glimpses]
     return np.diff(times, prepend=times[:1]).clip(max=LONGEST_GAP_MS).cumsum()
 
 
 def steps_of(glimpses: Sequence[Glimpse]) -> list[Glimpse]:
-    """Those nearest to even times, while a product was in view. None if that was too brief."""
+    """Picks glimpses at even times while a product was in view; none if that was too brief."""
     times = seen_ms(glimpses)
     held = [t for t, one in zip(times, glimpses, strict=True) if one.product]
     if len(held) < LEAST_GLIMPSES:

@@ -76,7 +76,7 @@ def routes(
     async def behavior(
         request: Request, fps: Annotated[float, Query(ge=1, le=1000)] = 25
     ) -> Watched:
-        """What a shopper did with one product: a video as the body, or parts `frames`."""
+        """Says what a shopper did with one product, from a video as the body, or parts `frames`."""
         body = await (
             read_parts(request, "frames") if is_multipart(request) else read_picture(request)
         )
@@ -99,7 +99,7 @@ def routes(
 
     @router.post("/damage/{sku}", openapi_extra=documented_body("image/jpeg", "image/png"))
     async def find_damage(sku: Sku, request: Request) -> Judged:
-        """Where the product in a photo differs from that SKU's enrolled photos."""
+        """Finds where the product in a photo differs from that SKU's enrolled photos."""
         return await decoding(judge, sku, await read_picture(request))
 
     return router

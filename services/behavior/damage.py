@@ -1,4 +1,4 @@
-"""Where a product differs from a memory of how it normally looks."""
+"""Finds where a product differs from a memory of how it normally looks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class MaskedCrop:
         return MaskedCrop(self.image[::-1, ::-1].copy(), self.region[::-1, ::-1].copy())
 
     def coverage(self, stride: int) -> Floats:
-        """How much of each cell of that size is product."""
+        """Gives the share of each cell of `stride` pixels that is product."""
         by = 1 / stride
         return cv2.resize(self.region.astype(np.float32), None, None, by, by, cv2.INTER_AREA)
 
@@ -69,7 +69,7 @@ class Verdict:
 
 
 def coreset(codes: Floats, count: int) -> Floats:
-    """The codes that cover the rest best: each in turn the farthest from those chosen."""
+    """Picks the codes that cover the rest best: each in turn the farthest from those chosen."""
     if len(codes) <= count:
         return codes
     rng = np.random.default_rng(0)
@@ -85,7 +85,7 @@ def coreset(codes: Floats, count: int) -> Floats:
 
 
 def shallow_difference(one: Image, other: Image, motion: Sequence[float]) -> Floats:
-    """The cosine distance between colours, each pixel's strung together along the motion.
+    """Measures the cosine distance between colours, each pixel's strung together along the motion.
 
     Blur along that line then changes little, while a tear across it still shows.
     """
@@ -105,7 +105,7 @@ class DamageModel:
         return np.asarray(self._encoder.run({"images": image[None]})[0])
 
     def codes(self, masked_crop: MaskedCrop) -> Floats:
-        """(cells, dimensions): one for each cell that shows product."""
+        """Encodes each cell that shows product, as (cells, dimensions)."""
         grid = self._encode(masked_crop.masked)[0].transpose(1, 2, 0)
         return np.asarray(grid[masked_crop.coverage(STRIDE) > 0.25])
 
@@ -113,14 +113,14 @@ class DamageModel:
         return coreset(np.concatenate([self.codes(one) for one in normal]), MOST_ITEMS)
 
     def build_memory_of_held(self, normal: Sequence[MaskedCrop]) -> Floats | None:
-        """For crops, which may come either way up. None if they show next to nothing."""
+        """Builds a memory from crops, taken either way up. None if they show next to nothing."""
         crops = [way for one in normal if one.region.mean() > 0.1 for way in (one, one.turned())]
         return self.build_memory(crops) if crops else None
 
     def compute_maps(
         self, masked_crop: MaskedCrop, memory: Floats, guided: bool = True, deep: bool = True
     ) -> Floats:
-        """A map for each of `TERMS`. Unguided, the decoder ignores the confidence branch.
+        """Computes a map for each of `TERMS`. Unguided, the decoder ignores the confidence branch.
 
         The deep map costs a second run of the encoder; without `deep` it is left blank.
         """
@@ -147,7 +147,7 @@ class DamageModel:
 
 
 def erode_region(masked_crop: MaskedCrop) -> Mask:
-    """At half resolution, and short of the outline, where a loose mask lets in the background."""
+    """Halves the region and trims its edge, where a loose mask lets in the background."""
     return np.asarray(cv2.erode((masked_crop.coverage(2) > 0.5).astype(np.uint8), np.ones((5, 5))))
 
 

@@ -76,7 +76,7 @@ def auroc(scores: Floats, positive: Floats) -> float | None:
 def read_defects(
     source: Path,
 ) -> tuple[list[MaskedCrop], list[tuple[MaskedCrop, bool, Mask | None]]]:
-    """MVTec's layout: the normal pictures, and each test picture with its verdict and mask."""
+    """Reads MVTec's layout: the normal pictures, and each test picture with its label and mask."""
     source = source.parent if source.name == "test" else source
     normal, tests = image_files(source / "train" / GOOD), image_files(source / "test")
     if not normal or not tests:

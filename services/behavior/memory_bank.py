@@ -1,4 +1,4 @@
-"""Each SKU's normal look, from its enrolled photos."""
+"""Keeps each SKU's memory of normal appearance, built from its enrolled photos."""
 
 from contextlib import suppress
 from functools import lru_cache
@@ -42,7 +42,7 @@ class MemoryBank:
             self.get(sku)
 
     def get(self, sku: str) -> Floats | None:
-        """None if it has no photos."""
+        """Returns the SKU's memory, building it if need be. None if it has no photos."""
         query = select(PhotoRow).filter_by(sku=sku).order_by(PhotoRow.added_at.desc(), PhotoRow.id)
         with self._database.read() as session:
             rows = session.scalars(query.limit(MOST_PHOTOS))

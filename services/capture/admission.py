@@ -1,4 +1,4 @@
-"""Who is turned away when there is too much to do: a noisy cabinet first, open visits last."""
+"""Decides whom to turn away under load: a noisy cabinet first, open visits last."""
 
 import time
 from collections import defaultdict
@@ -66,7 +66,7 @@ class Admission:
         self._admit(cabinet_id, OPEN_VISITS_FACTOR * self._settings.max_backlog_seconds)
 
     def count_frames(self, cabinet_id: str, frames: int) -> bool:
-        """Whether the cabinet is now over its fair rate."""
+        """Counts the frames, and tells whether the cabinet is now over its fair rate."""
         with self._lock:
             return self._frames[cabinet_id].overflows(FAIR_FRAMES_A_SECOND, frames)
 

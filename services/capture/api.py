@@ -73,7 +73,7 @@ def routes(intake: Intake) -> APIRouter:
         seq: Annotated[int | None, Query(ge=0)] = None,
         t_ms: Annotated[int | None, Query(ge=0)] = None,
     ) -> Stored:
-        """One picture as the body, or many as parts `frames` named `{seq}_{t_ms}.jpg`."""
+        """Stores one picture as the body, or many as parts `frames` named `{seq}_{t_ms}.jpg`."""
         if seq is not None and t_ms is not None:
             pictures = [Picture(seq, t_ms, await read_picture(request))]
         elif is_multipart(request):
@@ -98,7 +98,7 @@ def routes(intake: Intake) -> APIRouter:
         start_ms: Milliseconds = 0,
         fps: Annotated[float, Query(ge=1, le=240)] = 25,
     ) -> Stored:
-        """A camera's whole recording. `fps` is for bare MJPEG, which carries no times."""
+        """Stores a camera's whole recording. `fps` is for bare MJPEG, which carries no times."""
         await run_in_threadpool(intake.check_camera, caller, visit_id, camera)
         with TemporaryFile() as file:
             if is_multipart(request):

@@ -38,7 +38,7 @@ def routes(sets: ShapeSets) -> APIRouter:
 
     @router.put("/{name}", openapi_extra=documented_body(parts="files"))
     async def put_set(name: Identifier, request: Request) -> Taught:
-        """The model.onnx and card.json that `cabinet train shape` wrote."""
+        """Stores the model.onnx and card.json that `cabinet train shape` wrote."""
         return _describe_set(await decoding(sets.put, name, await read_parts(request, None)))
 
     @router.get("/{name}")
@@ -65,7 +65,7 @@ def routes(sets: ShapeSets) -> APIRouter:
 
     @router.post("/{name}", openapi_extra=documented_body("image/png", "image/jpeg"))
     async def classify(name: Identifier, request: Request, picture: bool = True) -> Classified:
-        """A mask, or a photo on a plain ground. The set "packs" is built in."""
+        """Classifies a mask, or a photo on a plain ground. The set "packs" is built in."""
         return await decoding(classify_picture, name, await read_picture(request), picture)
 
     return router

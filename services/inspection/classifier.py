@@ -37,7 +37,7 @@ def features(silhouette: Silhouette) -> Floats:
 
 
 def pack_outline(outline: Floats) -> list[int]:
-    """For a card: in thousandths of the radius, x and y in turn."""
+    """Flattens an outline for a card: in thousandths of the radius, x and y in turn."""
     return list(np.round(np.c_[outline.real, outline.imag].ravel() * 1000).astype(int).tolist())
 
 

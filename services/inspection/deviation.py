@@ -25,7 +25,7 @@ class Deviation:
     distances: Floats  # from each point of `outline` to `expected`
 
     def picture(self, limit: float) -> Image:
-        """The known outline in grey; this one from green to red, at `limit` or more away."""
+        """Draws the known outline in grey, and this one from green to red (`limit` away)."""
         image = np.full((PICTURE_SIDE, PICTURE_SIDE, 3), 255, np.uint8)
         scale = 0.45 * PICTURE_SIDE / np.abs([self.outline, self.expected]).max()
         ours, known = (
@@ -70,7 +70,7 @@ def _deepest_hollow(outline: Floats) -> float:
 
 
 def _fit_affine(outline: Floats, starts: Floats) -> Floats:
-    """Each of the (outlines, points) stretched and shifted onto `outline`."""
+    """Stretches and shifts each of the (outlines, points) onto `outline`."""
     terms = np.stack([starts, starts.conj(), np.ones_like(starts)], axis=2)
     some = terms[:, ::FIT_STRIDE]
     across = some.conj().transpose(0, 2, 1)
@@ -82,7 +82,7 @@ def _fit_affine(outline: Floats, starts: Floats) -> Floats:
 
 
 def _nearest(points: Floats, contours: Floats) -> Floats:
-    """For each row's points, the nearest places on that row's contour, between its corners too."""
+    """Finds, for each row's points, the nearest places on its contour, between corners too."""
     ours, theirs = (
         np.stack([one.real, one.imag], 1).astype(np.float32) for one in (points, contours)
     )

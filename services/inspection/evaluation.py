@@ -15,7 +15,7 @@ from cabinet.shared.vision.images import read_image
 
 
 def read_shapes(source: Path, split: str) -> dict[str, list[Silhouette]]:
-    """From a folder of pictures for each class."""
+    """Reads the silhouettes in a folder of pictures for each class."""
     classes = defaultdict[str, list[Silhouette]](list)
     for path in progress(sorted_pictures(source, split), "Finding outlines"):
         classes[path.parent.name].append(from_picture(read_image(path), str(path)))

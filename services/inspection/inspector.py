@@ -27,7 +27,7 @@ LEAST_VIEWS = 2  # one bad mask must not accuse a shopper
 
 
 def extract_silhouette(outline: Outline) -> Silhouette | None:
-    """At its true proportions. None where a hand or a poor mask spoils it."""
+    """Traces the mask at its true proportions. None where a hand or a poor mask spoils it."""
     if not outline.product_mask or outline.occlusion > CLEAR_OCCLUSION:
         return None
     mask = decode_outline_mask(outline.product_mask)
@@ -43,19 +43,19 @@ def extract_clear_silhouettes(track: Track) -> list[Silhouette]:
 
 
 def classify_form(shapes: ShapeSet, silhouettes: Sequence[Silhouette]) -> str | None:
-    """Bottle, can, box or bag, if most views agree."""
+    """Names the form (bottle, can, box or bag), if most views agree."""
     names = [shapes.classify(silhouette).name for silhouette in silhouettes]
     return next((name for name in names if 2 * names.count(name) > len(names)), None)
 
 
 def find_rivals(identity: Identity) -> list[str]:
-    """The SKUs in a close call; none if it is not one."""
+    """Lists the SKUs in a close call; none if it is not one."""
     likely = [one.sku for one in identity.candidates if one.score >= RIVAL_SCORE]
     return likely if len(likely) > 1 else []
 
 
 def score_proportions(track: Track, enrolled: Mapping[str, Sequence[Outline]]) -> dict[str, float]:
-    """How well its length over width fits each of those SKUs, up to 1. Empty to abstain."""
+    """Scores how well its length over width fits each of those SKUs, up to 1. Empty to abstain."""
     seen = [view.outline.elongation for view in track.views if view.clear]
     known = {
         sku: [one.elongation for one in outlines if extract_silhouette(one)]
@@ -80,7 +80,7 @@ def score_proportions(track: Track, enrolled: Mapping[str, Sequence[Outline]]) -
 def measure_change(
     returned: Sequence[Silhouette], intact: Sequence[Silhouette]
 ) -> Deviation | None:
-    """The least that any view of a returned product departs from how it should look."""
+    """Measures the least that any view of a returned product departs from how it should look."""
     if len(returned) < LEAST_VIEWS or not intact:
         return None
     known: Floats = np.array([centred(silhouette)[0] for silhouette in intact])

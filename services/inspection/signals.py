@@ -19,7 +19,7 @@ _BEHIND, _AHEAD = (_INDEX - SPANS) % POINTS, (_INDEX + SPANS) % POINTS
 
 
 def centred(silhouette: Silhouette) -> tuple[Floats, list[Floats]]:
-    """The outline and its holes as complex points round the one centroid, at a radius of 1."""
+    """Gives the outline and its holes as complex points round one centroid, at a radius of 1."""
     origin = complex(*silhouette.centroid)
     outer = resampled(silhouette.outer, POINTS) - origin
     radius = np.sqrt(np.mean(np.abs(outer) ** 2))
@@ -30,7 +30,7 @@ def centred(silhouette: Silhouette) -> tuple[Floats, list[Floats]]:
 
 
 def spectra(outer: Floats, holes: list[Floats]) -> Floats:
-    """The paper's description: the DCT of each radial profile. It varies with the starting point.
+    """Takes the DCT of each radial profile, as the paper does. It varies with the starting point.
 
     Holes are put in order of their first coefficient, which no turn changes. All are divided by
     the outer spectrum's length, so that a hole's keeps its distance from the centre.
@@ -44,13 +44,13 @@ def spectra(outer: Floats, holes: list[Floats]) -> Floats:
 
 
 def _profile(points: Floats) -> Floats:
-    """From its farthest point. Where several are about as far, stage 1 learns each start."""
+    """Lists the radii from the farthest point. Where several tie, stage 1 learns each start."""
     radii = np.abs(points)
     return np.roll(radii, -radii.argmax())
 
 
 def invariants(outer: Floats, holes: list[Floats], hole_count: int) -> dict[str, Floats]:
-    """Further signals, which change with neither the starting point nor a mirror."""
+    """Computes further signals, which change with neither the starting point nor a mirror."""
     behind, ahead = outer[_BEHIND] - outer, outer[_AHEAD] - outer
     bends = np.angle(-behind * ahead.conj()) * (-2 / np.pi)
     chords = np.abs(behind - ahead)[2:] / (2 * SPANS[2:] * np.abs(ahead[0]).mean())
@@ -69,7 +69,7 @@ def describe(silhouette: Silhouette) -> dict[str, Floats]:
 
 
 def _pairs(points: Floats, tangents: Floats) -> Floats:
-    """How often two points lie at each distance, bearing and relative heading."""
+    """Counts how often two points lie at each distance, bearing and relative heading."""
     tangents = tangents / (np.abs(tangents) + 1e-9)
     apart = points[:, None] - points
     distances = np.abs(apart) + 1e-9

@@ -28,12 +28,12 @@ class Silhouette:
 
     @property
     def centroid(self) -> Floats:
-        """Of all that the outline encloses, so that a missed hole does not move it."""
+        """The centroid is of all that the outline encloses, so a missed hole does not move it."""
         return np.array([self.moments[axis] / self.moments["m00"] for axis in ("m10", "m01")])
 
 
 def resampled(contour: Floats, points: int) -> Floats:
-    """Complex points, evenly spaced along a closed contour and always running one way round."""
+    """Spaces complex points evenly along a closed contour, always running one way round."""
     closed = np.append(contour, contour[:1], axis=0) @ np.array([1, 1j])
     if (closed[:-1].conj() * closed[1:]).imag.sum() < 0:
         closed = closed[::-1]
@@ -42,7 +42,7 @@ def resampled(contour: Floats, points: int) -> Floats:
 
 
 def from_mask(mask: Mask, name: str = "the image") -> Silhouette:
-    """The largest object in the mask."""
+    """Traces the largest object in the mask."""
     contours, hierarchy = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_TC89_L1)
     areas = [cv2.contourArea(contour) for contour in contours]
     if max(areas, default=0) < LEAST_AREA:
@@ -62,7 +62,7 @@ def from_mask(mask: Mask, name: str = "the image") -> Silhouette:
 
 
 def from_picture(image: Image, name: str = "the image") -> Silhouette:
-    """Light on dark or dark on light: the ground is whatever fills the picture's rim."""
+    """Traces an object, light or dark, against whatever ground fills the picture's rim."""
     image = cv2.blur(shrink(image, WORKING_SIDE), (3, 3))
     corners = image[[0, 0, -1, -1], [0, -1, 0, -1]].repeat(len(image) // 2 + 1, axis=0)
     rim = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1], corners])

@@ -60,7 +60,7 @@ class InspectionWorker:
         return track.model_copy(update={"inspection": inspection, "maps": maps})
 
     def _intact(self, sku: str, tracks: Sequence[Track]) -> list[Silhouette]:
-        """How the SKU looks in its photos, and how it looked on its way out."""
+        """Collects the SKU's silhouettes from its photos and from its way out of the cabinet."""
         photos = (inspector.extract_silhouette(outline) for outline in self._enrolled(sku))
         taken = (
             track

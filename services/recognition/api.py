@@ -48,12 +48,12 @@ def routes(enrolment: Enrolment) -> APIRouter:
 
     @router.post("/gallery/{sku}", tags=["gallery"], openapi_extra=documented_body(parts="photos"))
     async def add_photos(sku: Sku, request: Request) -> Enrolled:
-        """Ordinary photos or crops of one product. It is recognised from then on."""
+        """Enrols ordinary photos or crops of one product. It is recognised from then on."""
         return await decoding(enrol, sku, await read_parts(request, "photos"))
 
     @router.get("/gallery/{sku}/{photo_id}", tags=["gallery"], response_class=Response)
     def get_photo(sku: Sku, photo_id: Identifier) -> Response:
-        """The part of the photo that was taken to be the product, as a JPEG."""
+        """Returns the part of the photo that was taken to be the product, as a JPEG."""
         image, outline = enrolment.photo(sku, photo_id)
         product = crop(image, outline.corners, natural_size(image, outline.corners))
         return Response(encode_jpeg(product), media_type="image/jpeg")
@@ -80,7 +80,7 @@ def routes(enrolment: Enrolment) -> APIRouter:
         "/recognize", tags=["models"], openapi_extra=documented_body("image/jpeg", "image/png")
     )
     async def recognize(request: Request) -> Recognised:
-        """Which enrolled SKU a photo or crop of one product shows; null if none."""
+        """Names the enrolled SKU that a photo or crop of one product shows; null if none."""
         return await decoding(recognise, await read_picture(request))
 
     return router

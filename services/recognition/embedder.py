@@ -23,7 +23,7 @@ Treatment = Literal["none", "masked", "restored"]
 
 
 def upscale_hand_mask(hands: Mask) -> Mask:
-    """From an outline's coarse hand mask to the pixels of the crop that are to be hidden."""
+    """Turns an outline's coarse hand mask into the pixels of the crop that are to be hidden."""
     return np.asarray(cv2.resize(hands * 255, CROP_SIZE) > 40, np.uint8)
 
 
@@ -48,7 +48,7 @@ class Embedder:
         return Calibration(**self.model.card["calibration"])
 
     def treat_hand(self, crop: Image, hands: Mask, treatment: Treatment | None = None) -> Image:
-        """The crop with the hand left, greyed out or painted over, as suits how much it hides."""
+        """Leaves the hand in the crop, greys it out or paints it over, by how much it hides."""
         occlusion = hands.mean()
         due = (name for least, name in reversed(self._treatments) if occlusion >= least)
         treatment = treatment or next(due, "none")
@@ -65,7 +65,7 @@ class Embedder:
         return Embeddings(*map(np.concatenate, outputs))
 
     def embed_enrolled(self, crop: Image) -> Floats:
-        """The ways that a cabinet may see one photo: whole, or in flight and gripped at an end."""
+        """Embeds a photo as a cabinet may see it: whole, or in flight and gripped at an end."""
         gripped = round(GRIPPED_SHARE * len(crop))
         ends = crop[gripped:], crop[:-gripped][::-1, ::-1]
         flying = [cv2.blur(cv2.resize(end, CROP_SIZE), FLIGHT_BLUR) for end in ends]

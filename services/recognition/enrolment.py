@@ -55,7 +55,7 @@ class Enrolment:
     def identify(
         self, views: Sequence[tuple[Image, Outline]], stocked: Collection[str] = ()
     ) -> tuple[Identity, Floats]:
-        """Which SKU those views of one product show, and their indices with the best first."""
+        """Names the SKU that the views of one product show, and ranks the views, best first."""
         embeddings = self._embedder.embed([self._crop(*view) for view in views])
 
         def rerank(skus: Sequence[str]) -> Floats:
@@ -122,7 +122,7 @@ class Enrolment:
         raise NotFoundError(f'"{sku}" has no photo "{photo_id}"')
 
     def remove(self, sku: str, photo_id: str | None = None) -> None:
-        """One photo, or all of the SKU's."""
+        """Removes one photo, or all of the SKU's."""
         query = delete(PhotoRow).where(PhotoRow.sku == sku)
         query = query.where(PhotoRow.id == photo_id) if photo_id else query
         with self._database.write() as session:
@@ -132,7 +132,7 @@ class Enrolment:
             self._files.remove(photo_file(name))
 
     def gallery(self) -> Gallery:
-        """As of the last change that any replica committed."""
+        """Returns the gallery as of the last change that any replica committed."""
         with self._lock:
             with self._database.read() as session:
                 version = count_of(session, GALLERY_VERSION)
@@ -163,7 +163,7 @@ class Enrolment:
         return fit_modes(np.array(photos, np.float32)) if photos else None
 
     def _embed_again(self, sku: str, photo_id: str) -> bytes:
-        """For a photo that was enrolled under another model."""
+        """Embeds and stores a photo that was enrolled under another model."""
         try:
             image, outline = self.photo(sku, photo_id)
         except NotFoundError as error:  # one lost photo must not stop every cabinet

@@ -22,7 +22,7 @@ ACCEPTED_SHARE = 0.9
 def group_by_name(
     samples: Iterable[LabelledCrop], most: int | None = None
 ) -> dict[str, list[LabelledCrop]]:
-    """At most that many of each product, spread over its photos."""
+    """Groups the crops by product, keeping at most `most` of each, spread over its photos."""
     photos = defaultdict[str, list[LabelledCrop]](list)
     for sample in samples:
         photos[sample.name].append(sample)
@@ -49,7 +49,7 @@ def enrol(
 def make_reranker(
     photos: Mapping[str, Sequence[LabelledCrop]],
 ) -> Callable[[LabelledCrop, Sequence[str]], Floats]:
-    """For any sample, the second look that the service would take with those enrolled."""
+    """Builds the SIFT reranker that the service would use with those photos enrolled."""
 
     @cache
     def descriptors(sku: str) -> Floats:

@@ -28,7 +28,7 @@ Reranker = Callable[[Sequence[str]], Floats]  # log-odds in favour of each of th
 
 
 class Embeddings(NamedTuple):
-    """Views of one product, embedded."""
+    """The embeddings of several views of one product."""
 
     directions: Floats  # (views, dimensions)
     fidelity: Floats  # the cosine that each is expected to have with a good photo of its product
@@ -45,7 +45,7 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True)
 class Calibration:
-    """Fitted on products that the model never trained on, as an operator's will be."""
+    """Turns cosines into chances. It is fitted on products that the model never trained on."""
 
     concentration: float  # kappa of a usual mode, for a view of the usual fidelity
     unknown_cosine: float  # a match this close is as likely to be something never enrolled
@@ -56,7 +56,7 @@ class Calibration:
     def enrolled_chance(
         self, closest: Floats | float, fidelity: Floats | float, odds: float = 1
     ) -> Floats:
-        """The chance that it is enrolled at all, if strangers are `odds` times commoner."""
+        """Gives the chance that it is enrolled at all, if strangers are `odds` times commoner."""
         line = self.unknown_cosine + self.allowance * (fidelity - USUAL_FIDELITY)
         return np.asarray(expit(self.unknown_slope * (closest - line) - np.log(odds)))
 
@@ -91,7 +91,7 @@ class Gallery:
         return np.flatnonzero(wanted)
 
     def match(self, embeddings: Embeddings, stocked: Collection[str] = ()) -> Match:
-        """Each view counts by its concentration, and a track's worst third not at all.
+        """Scores each SKU. A view counts by its concentration, and the worst third not at all.
 
         A track may stray onto a sleeve for a frame. The views' mean is put back on the sphere,
         which removes the noise that they do not share.
@@ -116,7 +116,7 @@ class Gallery:
         return Match(skus, cosines, weights @ cosines[best] / resultant, likeness, pooled, ranked)
 
     def find_look_alikes(self, sku: str) -> list[str]:
-        """The other SKUs that a perfect view of this one would not clearly rule out."""
+        """Lists the other SKUs that a perfect view of this one would not clearly rule out."""
         if sku not in self._places:
             return []
         own = self._owners == self._places[sku]
@@ -131,7 +131,7 @@ class Gallery:
         stocked: Collection[str] = (),
         rerank: Reranker | None = None,
     ) -> tuple[Identity, Floats]:
-        """Which SKU the views show, and their indices with the best first."""
+        """Names the SKU that the views show, and ranks the views, best first."""
         if not self.skus:
             return Identity(sku=None, confidence=0, candidates=[]), np.arange(len(embeddings[0]))
         match, calibration = self.match(embeddings, stocked), self._calibration
@@ -155,7 +155,7 @@ class Gallery:
         return Identity(sku=sku, confidence=best[0].score, candidates=best), match.ranked
 
     def _is_disputed(self, match: Match, winner: int) -> bool:
-        """Whether some view plainly shows another product, as when a track jumps between two."""
+        """Tells whether a view plainly shows another product, as when a track jumps between two."""
         closest = match.cosines.max(axis=1)
         plain = self._calibration.enrolled_chance(closest, USUAL_FIDELITY) > 0.9
         return bool((plain & (closest - match.cosines[:, winner] > DISSENT_COSINE)).any())

@@ -1,4 +1,4 @@
-"""A SKU's look as a mixture of von Mises-Fisher modes on the sphere."""
+"""A SKU's appearance as a mixture of von Mises-Fisher modes on the sphere."""
 
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ def unit(vectors: Floats) -> Floats:
 
 
 def fit_modes(photos: Floats, most: int = MAX_MODES) -> Modes:
-    """Spherical k-means over (photos, ways of seeing each, dimensions).
+    """Runs spherical k-means over (photos, ways of seeing each, dimensions).
 
     A photo becomes a seed with a chance that grows as its distance squared. Its ways stay together:
     a mode of blurred views alone would lie nearer to a look-alike's than to its own sharp one.
@@ -56,13 +56,13 @@ def fit_modes(photos: Floats, most: int = MAX_MODES) -> Modes:
 
 
 def fit_whitening(variations: Floats) -> Floats:
-    """The matrix that plays down whatever varies between views of one product, as light does."""
+    """Fits the matrix that plays down what varies between views of one product, as light does."""
     spreads, axes = np.linalg.eigh(variations.T @ variations)
     return np.asarray(axes / np.sqrt(spreads.clip(0) + spreads.mean() + 1e-6))
 
 
 def compute_offsets(tightness: Floats, concentration: float) -> Floats:
-    """What to add to tightness x cosine to get the log-likelihood, in a usual mode's cosines.
+    """Computes what to add to tightness x cosine for the log-likelihood, in a usual mode's cosines.
 
     The views of one product vary in far fewer ways than the sphere has dimensions. The density is
     taken in as many as make that concentration give the usual scatter.

@@ -1,4 +1,4 @@
-"""The second look at a close call: small details of the print, matched to the enrolled photos."""
+"""Reranks a close call by matching SIFT keypoints of the print to the enrolled photos."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ CHANCE_VOTES = 1  # a few come by chance
 
 
 def extract_sift(picture: Image, corners: object) -> Floats:
-    """(details, 128) root-SIFT descriptors. A blurred view has next to none."""
+    """Computes (keypoints, 128) RootSIFT descriptors. A blurred view has next to none."""
     upright = crop(picture, corners, natural_size(picture, corners, HEIGHT))
     _, found = cv2.SIFT.create(MOST_KEYPOINTS).detectAndCompute(upright, None)
     if found is None:
@@ -27,7 +27,7 @@ def extract_sift(picture: Image, corners: object) -> Floats:
 
 
 def match_log_odds(query: Floats, enrolled: Sequence[Floats]) -> Floats:
-    """Log-odds for each SKU, from the details that its photos have and the others' lack."""
+    """Gives each SKU log-odds from the keypoints that match its photos and no other SKU's."""
     if len(query) < LEAST_KEYPOINTS or not all(map(len, enrolled)):
         return np.zeros(len(enrolled))
     distances = np.sqrt(

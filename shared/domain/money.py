@@ -22,7 +22,7 @@ CurrencyCode = Annotated[str, AfterValidator(_known_currency), Field(examples=["
 
 
 def exact(amount: Decimal, currency: str | None) -> Decimal:
-    """The amount with its currency's places. Raises ValueError rather than round."""
+    """Writes the amount with its currency's places. Raises ValueError rather than round."""
     places = PLACES[currency] if currency else 2
     written = abs(amount).quantize(Decimal(10) ** -places)
     if written != amount:

@@ -45,7 +45,7 @@ def _partition(bus: Bus, key: str, reader: str) -> Backlog:
 
 
 def pipeline_faults(bus: Bus, longest_seconds: float) -> list[str]:
-    """Why a visit opened now would not be decided."""
+    """Lists the reasons why a visit opened now would not be decided."""
     try:
         backlogs = {stream.reader: backlog(bus, stream) for stream in PIPELINE}
     except REDIS_OUTAGES as outage:

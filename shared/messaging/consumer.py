@@ -70,7 +70,7 @@ class Consumer(Generic[M]):
                 stop.wait(OUTAGE_PAUSE_SECONDS)
 
     def _recreate_group(self, error: ResponseError, stop: Event) -> None:
-        """On first start, and after Redis was emptied. From 0, so that no message is skipped."""
+        """Makes the group in a new or emptied Redis, from 0 so that no message is skipped."""
         try:
             self._redis.xgroup_create(*self._group, id=0, mkstream=True)
         except (ResponseError, *REDIS_OUTAGES):

@@ -1,4 +1,4 @@
-"""What other services ask of detection, and wait for."""
+"""Remote calls to the detection service: a request on a stream, and a wait for its reply."""
 
 import uuid
 from collections.abc import Sequence
@@ -21,13 +21,13 @@ GLIMPSES = TypeAdapter(list[Glimpse])
 
 
 def locate(context: Context, image: Image) -> Outline:
-    """Where the main product of a photo is."""
+    """Asks detection where the main product of a photo is."""
     photo = Picture(0, 0, encode_jpeg(shrink(image, LOCATED_SIDE), 95))
     return Outline.model_validate_json(_call(context, "locate", [photo]))
 
 
 def follow(context: Context, pictures: Sequence[Picture]) -> list[Glimpse]:
-    """Where the hands and what they hold are, in each frame of a clip."""
+    """Asks detection where the hands and what they hold are, in each frame of a clip."""
     return GLIMPSES.validate_json(_call(context, "follow", pictures))
 
 

@@ -40,7 +40,7 @@ PIPELINE: tuple[Stream[Any], ...] = (FOOTAGE, TRACKED, RECOGNISED, WATCHED, INSP
 
 
 def connect(url: str, cluster: bool = False) -> Any:
-    """A client. Untyped, because redis-py calls every reply "maybe awaitable"."""
+    """Makes a client. It is untyped, because redis-py calls every reply "maybe awaitable"."""
     return (RedisCluster if cluster else Redis).from_url(
         url,
         protocol=2,

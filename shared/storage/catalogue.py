@@ -62,6 +62,6 @@ def current_setup(session: Session, cabinet: CabinetRow) -> Setup:
 
 
 def main_currency(setup: Setup) -> str | None:
-    """The currency that most of the range is priced in."""
+    """Finds the currency that most of the range is priced in."""
     currencies = [product.currency for product in setup.products.values()]
     return max(sorted(set(currencies)), key=currencies.count, default=None)

@@ -39,7 +39,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """One transaction. Lock the rows that it depends on with `with_for_update`."""
+        """Opens one transaction. Lock the rows that it depends on with `with_for_update`."""
         with Session(self.engine, expire_on_commit=False) as session, session.begin():
             if self.is_sqlite:  # it has no row locks, so take its one write lock before reading
                 session.execute(text("BEGIN IMMEDIATE"))
@@ -65,7 +65,7 @@ def _prepare_sqlite(connection: Any, _: object) -> None:
 
 
 def upsert(session: Session, table: type[Base]) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that can be given an ON CONFLICT clause."""
+    """Starts an INSERT that can be given an ON CONFLICT clause."""
     is_sqlite = session.get_bind().dialect.name == "sqlite"
     return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
 
@@ -75,7 +75,7 @@ def count_of(session: Session, name: str) -> int:
 
 
 def count_up(session: Session, name: str) -> int:
-    """The counter's next value. Its row stays locked to the commit, so values commit in order."""
+    """Takes the counter's next value. Its row stays locked, so values commit in order."""
     statement = upsert(session, CounterRow).values(name=name, value=1)
     bumped = statement.on_conflict_do_update(
         index_elements=["name"], set_={"value": CounterRow.value + 1}

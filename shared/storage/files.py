@@ -21,7 +21,7 @@ def digest(data: bytes) -> str:
 
 
 def visit_folder(visit_id: str) -> str:
-    """Hashed, so that no id can name another path, even where case is ignored."""
+    """Names the folder by a hash, so that no id can name another path, even if case is ignored."""
     name = digest(visit_id.encode())
     return f"visits/{name[:2]}/{name}"
 
@@ -31,7 +31,7 @@ def photo_file(photo_id: str) -> str:
 
 
 def pack_frames(folder: str, pictures: Sequence[Picture]) -> tuple[list[Frame], bytes]:
-    """Many pictures as one object, named for its content, and where each lies in it."""
+    """Packs many pictures into one object, named for its content, and says where each lies."""
     digests = [digest(picture.data) for picture in pictures]
     blob = f"{folder}/{digest(''.join(digests).encode())}"
     offsets = accumulate((len(picture.data) for picture in pictures), initial=0)

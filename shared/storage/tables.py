@@ -103,7 +103,7 @@ class VisitRow(Base):
 
 
 class LineRow(Base):
-    """That an order now has this SKU among its items, for searching."""
+    """A row says that an order now has this SKU among its items, for searching."""
 
     __tablename__ = "lines"
     __table_args__ = (Index(None, "sku", "received_at", "visit_id"),)
@@ -192,7 +192,7 @@ class PhotoRow(Base):
 
 
 class EmbeddingRow(Base):
-    """Kept for each model, so that replicas on two versions never read each other's."""
+    """A photo has a row for each model, so that replicas on two versions never mix them."""
 
     __tablename__ = "embeddings"
 

@@ -37,7 +37,7 @@ def _setup(engine: Engine | Connection, setup_id: str) -> Setup:
 
 
 def expected_counts(visit: VisitRow) -> dict[str, int] | None:
-    """The frames that each camera should have sent; None until the visit is closed."""
+    """Gives the number of frames that each camera should have sent; None until the visit closes."""
     return None if visit.counts is None else {**visit.counts, **visit.video_counts}
 
 

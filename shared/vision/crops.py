@@ -25,12 +25,12 @@ class LabelledCrop:
 
 
 def enclosing_corners(points: Floats) -> Floats:
-    """The tightest turned rectangle round (n, 2) pixel positions."""
+    """Finds the tightest turned rectangle round (n, 2) pixel positions."""
     return cv2.boxPoints(cv2.minAreaRect(points.astype(np.float32)))
 
 
 def standing(corners: Floats) -> Floats:
-    """A rectangle's pixel corners clockwise from its top left, where the top is a short side."""
+    """Orders a rectangle's pixel corners clockwise from its top left; the top is a short side."""
     across, down = corners[1] - corners[0], corners[3] - corners[0]
     if across[0] * down[1] < across[1] * down[0]:
         corners = corners[::-1]
@@ -40,7 +40,7 @@ def standing(corners: Floats) -> Floats:
 
 
 def warp(picture: Image, corners: Floats, size: tuple[int, int] = CROP_SIZE) -> Image:
-    """The parallelogram with those pixel corners, stretched to `size`."""
+    """Stretches the parallelogram with those pixel corners to `size`."""
     width, height = size
     while np.linalg.norm(corners[3] - corners[0]) > 2 * height:  # warping alone would alias
         picture, corners = cv2.pyrDown(picture), corners / 2
@@ -51,19 +51,19 @@ def warp(picture: Image, corners: Floats, size: tuple[int, int] = CROP_SIZE) -> 
 
 
 def crop(picture: Image, corners: object, size: tuple[int, int] = CROP_SIZE) -> Image:
-    """The upright crop of a rectangle whose corners are in fractions of the picture."""
+    """Cuts out, upright, a rectangle whose corners are in fractions of the picture."""
     return warp(picture, standing(np.asarray(corners) * picture.shape[1::-1]), size)
 
 
 def natural_size(picture: Image, corners: object, height: int = 240) -> tuple[int, int]:
-    """A size for `crop` that keeps the product's proportions, for showing to people."""
+    """Chooses a size for `crop` that keeps the product's proportions, for showing to people."""
     upright = standing(np.asarray(corners) * picture.shape[1::-1])
     across, down = np.linalg.norm(upright[[1, 3]] - upright[0], axis=1)
     return max(1, round(height * across / max(down, 1))), height
 
 
 def encode_mask(mask: Mask) -> str:
-    """COCO's compressed run-length counts."""
+    """Encodes the mask as COCO's compressed run-length counts."""
     return str(coco_mask.encode(np.asfortranarray(mask))["counts"].decode())
 
 

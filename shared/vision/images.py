@@ -25,7 +25,7 @@ REDUCTIONS = {
 
 
 def check(data: bytes, name: str = "the image", most_pixels: int = MAX_PIXELS) -> tuple[int, int]:
-    """Upright width and height of a whole JPEG or PNG, from its header and end alone."""
+    """Checks that a JPEG or PNG is whole without decoding it, and returns its upright size."""
     is_jpeg = data.startswith(JPEG_START)
     if not is_jpeg and not data.startswith(PNG_START):
         raise InputError(f"{name} is {'not a JPEG or PNG' if data else 'empty'}")
@@ -50,7 +50,7 @@ def _orientation(header: ImageFile.ImageFile) -> object:
 
 
 def decode(data: bytes, name: str = "the image", longest_side: int | None = None) -> Image:
-    """The upright picture. With `longest_side` it may come out smaller, but not below that."""
+    """Decodes the picture upright. With `longest_side` it may be smaller, but not below that."""
     size = check(data, name)
     flag = cv2.IMREAD_COLOR
     if longest_side and data.startswith(JPEG_START):
@@ -103,7 +103,7 @@ def upright_size(path: Path) -> tuple[int, int]:
 
 
 def image_files(folder: Path) -> list[Path]:
-    """The pictures under a folder, without the hidden files that desktops leave beside them."""
+    """Lists the pictures under a folder, without the hidden files that desktops leave there."""
     return sorted(
         path
         for path in folder.rglob("*")

@@ -7,5 +7,5 @@ T = TypeVar("T")
 
 
 def subsample(items: Sequence[T], most: int | None) -> list[T]:
-    """At most that many, at equal steps from the first. All of them if there is no limit."""
+    """Picks at most `most` items, at equal steps from the first; all if there is no limit."""
     return list(items[:: max(1, len(items) // most)][:most] if most else items)

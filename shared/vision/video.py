@@ -29,7 +29,7 @@ class Picture:
 
 
 def numbering(names: Sequence[str], fps: float) -> list[tuple[str, int, int]]:
-    """Each frame's name, seq and t_ms: from `{seq}_{t_ms}.jpg`, or else by the names' order."""
+    """Gives each frame's name, seq and t_ms: from `{seq}_{t_ms}.jpg`, or by the names' order."""
     names = sorted(names, key=lambda name: re.sub(r"\d+", lambda run: run[0].zfill(20), name))
     numbers = [(int(one[1]), int(one[2])) for one in map(FRAME_NAME.fullmatch, names) if one]
     # A date and a time joined by an underscore fit the pattern too, but do not count from zero.

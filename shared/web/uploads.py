@@ -74,7 +74,7 @@ def is_multipart(request: Request) -> bool:
 
 
 async def read_parts(request: Request, field: str | None) -> list[Upload]:
-    """The files of a multipart body. With `field`, every file must be sent under that name."""
+    """Reads the files of a multipart body. With `field`, each must be sent under that name."""
     raise_limit(request, PICTURES_LIMIT)
     uploads = []
     if is_multipart(request):
@@ -92,7 +92,7 @@ async def read_parts(request: Request, field: str | None) -> list[Upload]:
 
 
 async def read_picture(request: Request) -> bytes:
-    """One picture, as the body itself or as the only file of a multipart body."""
+    """Reads one picture, as the body itself or as the only file of a multipart body."""
     if not is_multipart(request):
         raise_limit(request, PICTURES_LIMIT)
         return await request.body()
@@ -103,7 +103,7 @@ async def read_picture(request: Request) -> bytes:
 
 
 def documented_body(*media_types: str, parts: str | None = None) -> dict[str, Any]:
-    """OpenAPI for a body that the route reads itself."""
+    """Describes, for OpenAPI, a body that the route reads itself."""
     binary = {"type": "string", "format": "binary"}
     content: dict[str, Any] = {media_type: {"schema": binary} for media_type in media_types}
     if parts:

@@ -39,7 +39,7 @@ class Clips(NamedTuple):
 
 
 def augment(rng: Generator, clip: Clip, order: Floats) -> Clip:
-    """Those steps of it, as another camera would see them: turned, mirrored, moved and lit."""
+    """Takes those steps as another camera would see them: turned, mirrored, moved and lit."""
     boxes, seconds, patches = (part[order] for part in clip)
     if rng.random() < 0.5:
         boxes, patches = boxes[..., [1, 0, 3, 2, 4]], patches.swapaxes(2, 3)

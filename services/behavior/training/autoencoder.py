@@ -17,7 +17,7 @@ LEAST_CONFIDENCE = 0.5
 
 
 class Encoder(nn.Module):
-    """Frozen, so that a SKU's memory needs no training. It also stands in for the paper's VGG."""
+    """It is frozen, so a SKU's memory needs no training. It also replaces the paper's VGG."""
 
     def __init__(self, pretrained: bool) -> None:
         super().__init__()
@@ -27,7 +27,7 @@ class Encoder(nn.Module):
         self.body = folded(body.eval()).requires_grad_(False)
 
     def forward(self, images: Tensor) -> Tensor:
-        """A unit code for each cell of 8 pixels."""
+        """Gives each cell of 8 pixels a code of unit length."""
         fine, coarse = (
             functional.avg_pool2d(x, 3, 1, 1).float() for x in self.body(self.pixels(images))
         )

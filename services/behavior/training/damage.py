@@ -54,7 +54,7 @@ Trial = tuple[Floats, MaskedCrop, Floats]  # the maps, what was judged, and wher
 
 
 def split(normals: Normals) -> tuple[Normals, Normals]:
-    """Pictures to learn from and remember, and one in six to validate on."""
+    """Holds out one picture in six for validation. The rest are learnt from and remembered."""
     normals = [found for found in normals if len(found) >= LEAST_PICTURES]
     if not normals:
         raise InputError(f"training needs {LEAST_PICTURES} or more normal pictures of a product")
@@ -130,7 +130,7 @@ def export_and_calibrate(
 def run_validation(
     model: DamageModel, taught: Normals, held_out: Normals, guided: bool = True
 ) -> list[Trial]:
-    """Pictures that it neither learnt from nor remembers, every other one with a blemish."""
+    """Maps pictures that it neither learnt from nor remembers, every other one with a blemish."""
     augmenter, tried = Augmenter(taught, np.random.default_rng(1)), []
     total = sum(map(len, held_out))
     for known, unseen in progress(list(zip(taught, held_out, strict=True)), "Validating"):
@@ -146,7 +146,7 @@ def run_validation(
 
 
 def fit_fusion(tried: Sequence[Trial], terms: Sequence[str]) -> dict[str, float]:
-    """A logistic fit, pixel by pixel, in which no difference may count against damage."""
+    """Fits a logistic model, pixel by pixel, in which no difference may count against damage."""
     rows = [TERMS.index(term) for term in terms]
     values = np.concatenate(
         [maps[rows][:, erode_region(one) > 0].T[::13] for maps, one, _ in tried]

@@ -52,7 +52,7 @@ class Augmenter:
     def make_query(
         self, masked_crop: MaskedCrop, harm: bool
     ) -> tuple[MaskedCrop, MaskedCrop, Mask]:
-        """As it is to be judged, as it was before the harm, and where that is."""
+        """Returns the picture to be judged, the same before the harm, and where the harm is."""
         rng, masked_crop = self._rng, self.augment(masked_crop)
         region, image, where = (
             masked_crop.region,

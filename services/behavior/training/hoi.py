@@ -79,7 +79,7 @@ class Network(nn.Module):
     def scores(
         self, boxes: Tensor, seconds: Tensor, patches: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Logits: the graph's for each step, and the graph's and the tracklets' for the clip."""
+        """Returns logits: the graph's by step, then the graph's and tracklets' for the clip."""
         batch, steps = seconds.shape
         nodes = self._nodes(boxes, seconds)
         looks, film = (
@@ -116,7 +116,7 @@ class Network(nn.Module):
     def forward(
         self, boxes: Tensor, seconds: Tensor, patches: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Each class's chance, the two heads' multiplied; and each step's chance of harm."""
+        """Returns each class's chance (both heads multiplied) and each step's chance of harm."""
         each, graph, temporal = self.scores(boxes, seconds, patches)
         return (graph + temporal).softmax(1), harm_logits(each).sigmoid()
 

@@ -57,13 +57,13 @@ def routes(context: Context) -> APIRouter:
 
     @operator.post("/cabinets/{cabinet_id}/key")
     def replace_key(cabinet_id: Identifier) -> Key:
-        """A new key for the cabinet. The old one stops working at once."""
+        """Gives the cabinet a new key. The old one stops working at once."""
         with database.write() as session:
             return Key(api_key=editing.replace_key(session, cabinet_id))
 
     @router.post("/cabinets/{cabinet_id}/heartbeat")
     def heartbeat(cabinet_id: Identifier, caller: Firmware) -> Readiness:
-        """Whether the cabinet may unlock for a shopper now."""
+        """Tells whether the cabinet may unlock for a shopper now."""
         caller.require_cabinet(cabinet_id)
         with database.write() as session:
             find_cabinet(session, cabinet_id).last_seen = time.time()

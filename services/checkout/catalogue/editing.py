@@ -41,7 +41,7 @@ def put_products(session: Session, products: Mapping[str, Product]) -> None:
 
 
 def put_cabinet(session: Session, cabinet_id: str, config: CabinetConfig) -> str | None:
-    """The cabinet's key, if this call created it."""
+    """Creates or updates the cabinet. Returns its key, if this call created it."""
     key, body = new_key(), config.model_dump(mode="json", include=set(CabinetConfig.model_fields))
     row = upsert(session, CabinetRow).values(id=cabinet_id, config=body, key_hash=key_hash(key))
     kept = row.on_conflict_do_update(index_elements=["id"], set_={"config": row.excluded.config})

@@ -52,7 +52,7 @@ def routes(context: Context) -> APIRouter:
     def list_products(
         q: Text | None = None, after: Sku | None = None, limit: Limit = 100
     ) -> Products:
-        """In order of SKU. `q` is part of a SKU or name."""
+        """Lists the products in order of SKU. `q` is part of a SKU or name."""
         photo = select(func.min(PhotoRow.id)).where(PhotoRow.sku == ProductRow.sku).label("photo")
         query = select(*ProductRow.__table__.columns, photo).where(ProductRow.sku > (after or ""))
         if q:
@@ -97,7 +97,7 @@ def routes(context: Context) -> APIRouter:
 
     @router.patch("/cabinets/{cabinet_id}/stock/{sku}", status_code=204, dependencies=operator)
     def change_slot(cabinet_id: Identifier, sku: Sku, change: SlotChange) -> None:
-        """A counted quantity, the level to refill to, or this cabinet's own price."""
+        """Sets a counted quantity, the level to refill to, or this cabinet's own price."""
         with database.write() as session:
             fleet.change_slot(session, cabinet_id, sku, change)
 

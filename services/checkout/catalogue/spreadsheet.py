@@ -137,7 +137,7 @@ def _sku(cell: str, padded: dict[str, str]) -> str:
 
 
 def _price(cell: str, stated: str, default: str | None) -> tuple[str, str]:
-    """A plain decimal and its currency."""
+    """Parses a price into a plain decimal and its currency."""
     parts = PRICE.fullmatch(cell)
     if not parts:
         raise ValueError(f'the price "{cell}" is not an amount such as 1.50')

@@ -35,7 +35,7 @@ def put_user(session: Session, name: str, role: str, password: str | None) -> No
 
 
 def log_in(database: Database, name: str, password: str) -> str:
-    """A token for the cookie."""
+    """Checks the password, and returns a token for the cookie."""
     now = time.time()
     with database.write() as session:  # counted before it is checked, so tries cannot overlap
         if user := session.get(UserRow, name, with_for_update=True):
@@ -59,5 +59,5 @@ def log_in(database: Database, name: str, password: str) -> str:
 
 @cache
 def _dummy_hash() -> str:
-    """So that a wrong name takes as long to refuse as a wrong password."""
+    """Gives a hash to check, so that a wrong name takes as long to refuse as a wrong password."""
     return _hasher.hash(new_key())

@@ -38,7 +38,7 @@ def routes(context: Context, notifier: OrderNotifier) -> APIRouter:
         caller: OrderReader,
         wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT_SECONDS)] = 0,
     ) -> Order:
-        """The order, waiting up to `wait` seconds while it is pending."""
+        """Returns the order, waiting up to `wait` seconds while it is pending."""
         until = time.monotonic() + wait
         with notifier.listening(visit_id) as notified:
             while True:
@@ -52,7 +52,7 @@ def routes(context: Context, notifier: OrderNotifier) -> APIRouter:
 
     @router.get("/{visit_id}/tracks")
     def get_tracks(visit_id: Identifier, caller: Firmware) -> Tracks:
-        """The products that were followed, with boxes in fractions of the frame."""
+        """Lists the products that were followed, with boxes in fractions of the frame."""
         read_order(visit_id, caller)
         return Tracks(tracks=read_evidence(context.files, visit_id).tracks)
 

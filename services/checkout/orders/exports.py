@@ -34,7 +34,7 @@ NOT_TEXT = re.compile(r"\s*[=+\-@].*|[\d\s.,:/-]+|\d+[eE]\d+", re.DOTALL)
 
 
 def orders_csv(database: Database, filters: Filters) -> Iterator[str]:
-    """A page at a time, each in a session of its own, so that a slow reader holds nothing."""
+    """Yields a page at a time, each from its own session, so that a slow reader holds nothing."""
     yield "\ufeff" + _lines([COLUMNS.split()])  # without the mark, Excel does not read UTF-8
     cursor = None
     while True:
@@ -73,7 +73,7 @@ def _row(order: Order) -> list[object]:
 
 
 def write_reviewed(context: Context, limit: int, file: IO[bytes]) -> None:
-    """The latest visits that a person decided and whose footage is whole, as a ZIP file."""
+    """Writes a ZIP file of the latest visits that a person decided and whose footage is whole."""
     decided = select(ChangeRow.visit_id).where(ChangeRow.author > "")
     query = select(VisitRow).where(
         VisitRow.id.in_(decided), VisitRow.footage == "whole", VisitRow.sealed
@@ -109,7 +109,7 @@ def _folder(name: str) -> str:
 
 
 def _named_tracks(order: Order, tracks: Sequence[Track]) -> list[tuple[str, Track]]:
-    """The tracks whose product the person's basket leaves no doubt about."""
+    """Picks the tracks whose product the person's basket leaves no doubt about."""
     takes = [
         track for track in tracks if [crossing.type for crossing in track.crossings] == ["take"]
     ]

@@ -47,13 +47,13 @@ def routes(context: Context) -> APIRouter:
 
     @router.get("/orders")
     def list_orders(page: Annotated[Page, Query()]) -> Orders:
-        """Newest first."""
+        """Lists the orders, newest first."""
         with database.read() as session:
             return search.find_orders(session, page)
 
     @router.get("/reviews")
     def list_reviews(limit: Limit = 50) -> Queue:
-        """The orders that need a person, those whose holds expire soonest first."""
+        """Lists the orders that need a person, those whose holds expire soonest first."""
         with database.read() as session:
             return search.review_queue(session, limit)
 
@@ -71,7 +71,7 @@ def routes(context: Context) -> APIRouter:
 
     @router.get("/changes")
     def get_changes(after: Number = 0, limit: Limit = 100) -> Feed:
-        """Every revision of every order, in commit order. Pass `cursor` back as `after`."""
+        """Lists every revision of every order, in commit order. Pass `cursor` back as `after`."""
         query = select(ChangeRow).where(ChangeRow.number > after).order_by("number").limit(limit)
         with database.read() as session:
             changes = list(map(as_change, session.scalars(query)))
@@ -85,7 +85,7 @@ def routes(context: Context) -> APIRouter:
         "/exports/reviewed.zip", response_class=StreamingResponse, dependencies=[OPERATOR_ONLY]
     )
     def export_reviewed(limit: Limit = 50) -> StreamingResponse:
-        """The latest reviewed visits, for `cabinet eval visits` and `cabinet train recognition`."""
+        """Exports the latest reviews, for `cabinet eval visits` and `cabinet train recognition`."""
 
         def chunks() -> Iterator[bytes]:
             with TemporaryFile() as file:

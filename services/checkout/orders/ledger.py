@@ -73,7 +73,7 @@ def _review_by(visit: VisitRow, order: Order) -> float:
 
 
 def _publish(session: Session, change: ChangeRow) -> None:
-    """Last in the transaction, because all orders queue on the counter until it commits."""
+    """Records the change. Call it last: all orders queue on the counter until the commit."""
     session.flush()
     change.number = count_up(session, "changes")
     session.add(change)

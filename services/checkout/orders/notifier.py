@@ -15,7 +15,7 @@ CHANNEL = "orders"
 
 
 class OrderNotifier:
-    """Only a hint to look again: whoever waits also looks now and then, in case it is lost."""
+    """A notification is only a hint: whoever waits also polls, in case one is lost."""
 
     def __init__(self, bus: Bus) -> None:
         self._redis = bus.redis

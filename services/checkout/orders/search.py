@@ -52,7 +52,7 @@ class Change(Value):
 
 
 def find_orders(session: Session, page: Page) -> Orders:
-    """Newest first."""
+    """Finds a page of the orders that match, newest first."""
     rows: dict[str, VisitRow] = {}
     for query, time, visit_id in _index_queries(page.q):
         for column, wanted in (
@@ -77,7 +77,7 @@ def find_orders(session: Session, page: Page) -> Orders:
 def _index_queries(
     text: str | None,
 ) -> Iterator[tuple[Select[Any], InstrumentedAttribute[float], InstrumentedAttribute[str]]]:
-    """One query for each index that the text might be found in, with the columns to sort it by."""
+    """Builds a query for each index that may hold the text, with the columns to sort it by."""
     visits, columns = select(VisitRow), (VisitRow.received_at, VisitRow.id)
     if not (text := (text or "").strip()):
         yield visits, *columns

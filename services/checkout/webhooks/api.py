@@ -95,7 +95,7 @@ def routes(context: Context) -> APIRouter:
     def list_deliveries(
         name: Identifier, status: DeliveryStatus | None = None, limit: Limit = 50
     ) -> Deliveries:
-        """Newest first."""
+        """Lists the webhook's deliveries, newest first."""
         columns = *DeliveryRow.__table__.columns, ChangeRow.visit_id, ChangeRow.type, ChangeRow.at
         query = select(*columns).join(ChangeRow).where(DeliveryRow.webhook == name)
         query = query.where(DeliveryRow.status == status) if status else query

@@ -30,7 +30,7 @@ Parcel = tuple[DeliveryRow, WebhookRow, ChangeRow]
 
 
 def message_id(change: ChangeRow) -> str:
-    """The same for every try at one revision of one order, even after a restore from backup."""
+    """Gives every try at one revision of one order the same id, even after a restore."""
     return "msg_" + digest(json.dumps(change.order, sort_keys=True).encode())
 
 
@@ -42,7 +42,7 @@ def send_due(database: Database) -> None:
 
 @cache
 def _http() -> httpx.Client:
-    """Made once: loading the trusted certificates costs more than a visit does."""
+    """Makes the client once: loading the trusted certificates costs more than a visit does."""
     return httpx.Client(timeout=ANSWER_SECONDS)
 
 
@@ -80,7 +80,7 @@ def _deliver(database: Database, http: httpx.Client, parcel: Parcel) -> None:
 
 
 def _post(http: httpx.Client, webhook: WebhookRow, row: ChangeRow) -> str | None:
-    """What went wrong, if anything. The receiver's answer is never read or shown."""
+    """Posts the change and returns any fault. The receiver's answer is never read or shown."""
     change, now = as_change(row).model_dump(mode="json"), datetime.now(UTC)
     body = json.dumps({"type": change["type"], "timestamp": change["at"], "data": change["order"]})
     headers = {

@@ -32,11 +32,11 @@ class Stages(nn.Module):
         return [scaled[:, band] for band in self.bands]
 
     def filtered(self, bands: Sequence[Tensor]) -> list[Tensor]:
-        """Stage 1: what each band would be with no noise, from the class's usual starting point."""
+        """Stage 1 estimates each band with no noise, from the class's usual starting point."""
         return [net(band) for net, band in zip(self.filters, bands, strict=True)]
 
     def partial(self, bands: Sequence[Tensor], filtered: Sequence[Tensor]) -> Tensor:
-        """Stage 2: (batch, bands, classes) log chances.
+        """Stage 2 gives (batch, bands, classes) log chances.
 
         It sees each band before the filter as well, or a wrong guess of the filter's is final.
         """
@@ -44,12 +44,12 @@ class Stages(nn.Module):
         return torch.stack([net(torch.cat(both, 1)) for net, *both in steps], 1).log_softmax(2)
 
     def decided(self, partial: Tensor) -> Tensor:
-        """Stage 3: (batch, classes) logits. It starts as a plain vote, and learns from there."""
+        """Stage 3 gives (batch, classes) logits. It starts as a plain vote, and then learns."""
         logits: Tensor = (partial * self.votes).sum(1) + self.general(partial.exp().flatten(1))
         return logits
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The final chances, then those of stage 2 and the output of stage 1, for evaluation."""
+        """Returns the final chances, then those of stage 2 and stage 1's output, for evaluation."""
         bands = self.split(features)
         filtered = self.filtered(bands)
         partial = self.partial(bands, filtered)

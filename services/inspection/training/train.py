@@ -31,7 +31,7 @@ LIMIT_MARGIN, LEAST_LIMIT = 1.5, 0.04
 
 
 def _augment(rng: Generator, silhouette: Silhouette, bend: float) -> Silhouette:
-    """Started elsewhere, perhaps mirrored, and stretched and bent by about `bend` of its radius."""
+    """Starts the contour elsewhere, may mirror it, and warps it by about `bend` of its radius."""
     origin, radius = silhouette.centroid, np.sqrt(abs(silhouette.moments["m00"]) / np.pi)
     linear = (np.eye(2) + rng.normal(0, bend, (2, 2))) * (1, rng.choice([-1, 1]))
     waves, phases = rng.normal(0, 1.2, (2, 3)), rng.uniform(0, 2 * np.pi, 3)
@@ -71,7 +71,7 @@ def _train_stage(
 
 
 def _sample_outlines(silhouettes: Sequence[Silhouette]) -> tuple[Floats, float]:
-    """A class's outlines, and how far one of them usually is from the others."""
+    """Picks a class's outlines to keep, and measures how far one usually is from the others."""
     outlines = np.array(
         [centred(one)[0] for one in silhouettes[:: -(-len(silhouettes) // MOST_OUTLINES)]]
     )

@@ -39,7 +39,7 @@ NEUTRAL = Calibration(30, 0, 1)
 
 
 def calibrate(out: Path, classes: Classes, hands: Sequence[Hand]) -> None:
-    """Adds both to the card of the model in `out`, which never trained on these classes."""
+    """Adds treatments and calibration to the card in `out`, whose model never saw these classes."""
     rng = np.random.default_rng(0)
     views = Views(rng, hands)
     some = [[found[n] for n in rng.permutation(len(found))[:MOST_SAMPLES]] for found in classes]
@@ -56,7 +56,7 @@ def _count_enrolled(found: Sequence[LabelledCrop]) -> int:
 def _choose_treatments(
     embedder: Embedder, classes: Classes, views: Views, rng: Generator
 ) -> list[tuple[float, Treatment]]:
-    """At each occlusion, the treatment that leaves the right SKU farthest ahead."""
+    """Picks, at each occlusion, the treatment that leaves the right SKU farthest ahead."""
     photos = {str(index): found[: _count_enrolled(found)] for index, found in enumerate(classes)}
     gallery, chosen = Gallery(enrol(embedder, photos), NEUTRAL), []
     for occlusion in OCCLUSIONS:
@@ -119,7 +119,7 @@ def _fit_calibration(
 
 
 def _maximise_likelihood(matches: Sequence[Match], answers: Floats) -> Calibration:
-    """An answer past the last SKU means one that was not enrolled."""
+    """Fits the calibration. An answer past the last SKU means one that was not enrolled."""
     likeness = np.array([match.likeness for match in matches])
     closest = np.array([match.closeness[match.likeness.argmax()] for match in matches])
     fidelity = np.array([match.fidelity for match in matches])

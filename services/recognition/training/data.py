@@ -34,7 +34,7 @@ class InpaintingBatch(NamedTuple):
 
 
 def coarsen_mask(rng: Generator, hidden: Mask) -> Mask:
-    """A hand's mask as coarse and as far off as the detector's."""
+    """Makes a hand's mask as coarse and as far off as the detector's."""
     coarse = cv2.resize(hidden, MASK_SIZE, interpolation=cv2.INTER_NEAREST)
     shift = np.c_[np.eye(2), rng.normal(0, 0.8, 2)]
     return cv2.warpAffine(coarse, shift, MASK_SIZE, borderMode=cv2.BORDER_REPLICATE)

@@ -111,7 +111,7 @@ class Generator(nn.Module):
 
     @staticmethod
     def composite(crops: Tensor, covers: Tensor, pixels: Tensor) -> Tensor:
-        """The crops in grey levels, with the generated pixels where they were hidden."""
+        """Returns the crops in levels of 0 to 255, with generated pixels where they were hidden."""
         grown = functional.interpolate(pixels, scale_factor=2.0, mode="bilinear")
         levels = (grown * SPREAD + GREY).clamp(0, 255).permute(0, 2, 3, 1)
         return torch.where(covers[..., None] > 0, levels, crops.float())

@@ -87,7 +87,7 @@ class Network(nn.Module):
         return self.project(pooled).float(), self.judge(pooled.detach()).float().sigmoid()[:, 0]
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
-        """(batch, height, width, 3) uint8 BGR to unit vectors, and the fidelity of each.
+        """Maps (batch, height, width, 3) uint8 BGR to unit vectors, and the fidelity of each.
 
         Fidelity is the cosine that a crop is expected to have with a good photo of its product.
         """

@@ -34,12 +34,12 @@ def gradients(pixels: Tensor) -> Tensor:
 
 
 def contours(pixels: Tensor) -> Tensor:
-    """Near 1 where the picture changes by more than about 25 grey levels a pixel."""
+    """Marks, with values near 1, where the picture changes by over about 25 grey levels a pixel."""
     return (12 * (gradients(pixels).abs().amax(1, keepdim=True) - 0.45)).sigmoid()
 
 
 def hausdorff(one: Tensor, other: Tensor) -> Tensor:
-    """The larger directed distance between two (batch, 1, height, width) soft sets of pixels.
+    """Measures the Hausdorff distance between two (batch, 1, height, width) soft sets of pixels.
 
     Distances are in chessboard steps. The hard maximum would teach one pixel at a time.
     """

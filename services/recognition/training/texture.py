@@ -30,7 +30,7 @@ class Texture(nn.Module):
         self.cell = cell
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """(batch, 3, height, width) to each pattern's share of each cell."""
+        """Maps (batch, 3, height, width) pixels to each pattern's share of each cell."""
         grey = functional.avg_pool2d(pixels.mean(1, keepdim=True), 2)
         with torch.autocast(pixels.device.type, enabled=False):
             padded = functional.pad(grey.float(), (1, 1, 1, 1), mode="replicate")

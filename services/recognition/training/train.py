@@ -38,7 +38,7 @@ LEAST_CLASSES = 4
 
 
 def split_classes(samples: Iterable[LabelledCrop]) -> tuple[Classes, Classes]:
-    """Classes to train on, and one in six to calibrate on, in runs so that look-alikes stay."""
+    """Holds out one class in six for calibration, in runs so that look-alikes stay together."""
     classes = group_by_name(samples)
     lonely = [name for name, found in classes.items() if len(found) < 2]
     if lonely or len(classes) < LEAST_CLASSES:
@@ -76,7 +76,7 @@ def train(
 
 
 def continued(base: Embedder, classes: Classes) -> Learner:
-    """A trained model, with each class's directions placed where it sees that class."""
+    """Loads a trained model, and places each class's directions where it sees that class."""
     learner = Learner(Design(), len(classes) * len(SWAPS), pretrained=False)
     network = learner.network
     folded(network.eval()).requires_grad_(True)
@@ -93,7 +93,7 @@ def continued(base: Embedder, classes: Classes) -> Learner:
 def train_embedders(
     learners: Sequence[Learner], classes: Classes, hands: Sequence[Hand], plan: Plan, out: Path
 ) -> list[Network]:
-    """All on the same batches."""
+    """Trains all of the learners on the same batches."""
     together = nn.ModuleList(learners)
 
     def losses(batch: PairBatch) -> dict[str, Tensor]:
