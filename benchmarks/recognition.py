@@ -30,7 +30,7 @@ from cabinet.services.recognition.embedder import (
 from cabinet.services.recognition.evaluation import enrol, group_by_name, make_reranker, served_crop
 from cabinet.services.recognition.gallery import Embeddings, Gallery
 from cabinet.services.recognition.modes import MAX_MODES, Modes, unit
-from cabinet.services.recognition.training.calibration import NEUTRAL
+from cabinet.services.recognition.training.calibration import NEUTRAL, UNCALIBRATED
 from cabinet.services.recognition.training.data import coarsen_mask
 from cabinet.shared.vision.arrays import Floats, Image, Mask
 from cabinet.shared.vision.crops import LabelledCrop, crop
@@ -107,7 +107,7 @@ def ablation(
     """Without vMF, a network has a plain softmax and a SKU is one mean."""
     figures = {}
     for name in DESIGNS:
-        embedder = Embedder.load(Model(models / name))
+        embedder = Embedder.load(Model(models / name), None if name == "full" else UNCALIBRATED)
         gallery = Gallery(enrol(embedder, photos, MAX_MODES if name == "full" else 1), NEUTRAL)
         for way in ("none", "masked", "restored"):
             figures[f"{name}, {way}"] = top1(embedder, gallery, rows, way)

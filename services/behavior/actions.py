@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar, get_args
 
 import cv2
 import numpy as np
+from pydantic import BaseModel
 
 from cabinet.shared.domain.contract import Behavior
 from cabinet.shared.domain.findings import Frame, Glimpse
@@ -98,14 +99,15 @@ def _patch(image: Image, middle: Floats, side: float) -> Image:
     return cv2.resize(large, (PATCH, PATCH), interpolation=cv2.INTER_AREA)
 
 
-class ActionModel:
-    def __init__(self, model: Model) -> None:
-        self.model = model
+class BehaviorCard(BaseModel):
+    threshold: float  # the chance of harm above which a return is suspect
 
-    @property
-    def threshold(self) -> float:
-        """The chance of harm above which a return is suspect."""
-        return float(self.model.card["threshold"])
+
+class ActionModel:
+    def __init__(self, model: Model, card: BehaviorCard | None = None) -> None:
+        """Reads the model's card. Training gives a `card` until the model's own is complete."""
+        self.model = model
+        self.threshold = (card or model.read_card(BehaviorCard)).threshold
 
     def watch(
         self, glimpses: Sequence[Glimpse], picture: Callable[[Frame], Image]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from pydantic import BaseModel
 from scipy.special import expit
 
 from cabinet.shared.domain.findings import Outline
@@ -22,6 +23,21 @@ MOST_ITEMS = 4096  # codes in one memory
 SKETCH = 24  # dimensions in which items are chosen
 SMOOTHING = 2.0  # of the maps, which are at half the picture's resolution
 SQUARE = (256, 256)
+
+
+class Fusion(BaseModel):
+    """The logistic model that joins the maps: a bias, and a weight for each of `TERMS`."""
+
+    bias: float
+    shallow: float = 0
+    deep: float = 0
+    memory: float = 0
+    doubt: float = 0
+
+
+class DamageCard(BaseModel):
+    fusion: Fusion
+    threshold: float  # the score above which a product counts as damaged
 
 
 @dataclass(frozen=True)
@@ -98,7 +114,10 @@ def shallow_difference(one: Image, other: Image, motion: Sequence[float]) -> Flo
 
 
 class DamageModel:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, card: DamageCard | None = None) -> None:
+        """Reads the model's card. Training gives a `card` until the model's own is complete."""
+        card = card or model.read_card(DamageCard)
+        self._fusion, self.threshold = card.fusion, card.threshold
         self.model, self._encoder = model, model.beside(ENCODER)
 
     def _encode(self, image: Image) -> Floats:
@@ -136,14 +155,8 @@ class DamageModel:
         return np.array([cv2.GaussianBlur(cv2.resize(x, size), (0, 0), SMOOTHING) for x in maps])
 
     def judge(self, masked_crop: MaskedCrop, memory: Floats) -> Verdict:
-        fusion = self.model.card["fusion"]
-        return fuse_maps(
-            self.compute_maps(masked_crop, memory, deep=fusion["deep"] > 0), masked_crop, fusion
-        )
-
-    @property
-    def threshold(self) -> float:
-        return float(self.model.card["threshold"])
+        maps = self.compute_maps(masked_crop, memory, deep=self._fusion.deep > 0)
+        return fuse_maps(maps, masked_crop, self._fusion)
 
 
 def erode_region(masked_crop: MaskedCrop) -> Mask:
@@ -151,7 +164,7 @@ def erode_region(masked_crop: MaskedCrop) -> Mask:
     return np.asarray(cv2.erode((masked_crop.coverage(2) > 0.5).astype(np.uint8), np.ones((5, 5))))
 
 
-def fuse_maps(maps: Floats, masked_crop: MaskedCrop, fusion: dict[str, float]) -> Verdict:
-    weights = np.array([fusion.get(term, 0) for term in TERMS])
-    heat = expit(np.tensordot(weights, maps, 1) + fusion["bias"]) * erode_region(masked_crop)
+def fuse_maps(maps: Floats, masked_crop: MaskedCrop, fusion: Fusion) -> Verdict:
+    weights = np.array([getattr(fusion, term) for term in TERMS])
+    heat = expit(np.tensordot(weights, maps, 1) + fusion.bias) * erode_region(masked_crop)
     return Verdict(float(heat.max()), heat)

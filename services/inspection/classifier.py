@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from pydantic import BaseModel, BeforeValidator, field_validator
 
 from cabinet.services.inspection.deviation import Deviation, deviation
 from cabinet.services.inspection.signals import POINTS, centred, describe
@@ -14,6 +16,25 @@ from cabinet.shared.vision.runtime import Model
 SHIPPED_MODEL = Path(__file__).parent / "model"
 SHIPPED_SET = "packs"
 LEAST_CONFIDENCE = 0.5
+# A card holds these as one string, or each number would take a line of its own.
+Numbers = Annotated[list[float], BeforeValidator(lambda text: str(text).split())]
+
+
+class ShapeClass(BaseModel):
+    limit: float  # the deviation, in radii, beyond which an outline is not of this class
+    outlines: Numbers  # known ones, each as `pack_outline` writes it
+    ideal: Numbers  # the class's mean features, which stage 1 learns to give
+
+    @field_validator("outlines")
+    @classmethod
+    def _check_outlines(cls, numbers: list[float]) -> list[float]:
+        if not numbers or len(numbers) % (2 * POINTS):
+            raise ValueError(f"must be one or more outlines of {POINTS} points")
+        return numbers
+
+
+class ShapeCard(BaseModel):
+    classes: dict[str, ShapeClass]  # in the order of the network's outputs
 
 
 @dataclass(frozen=True)
@@ -44,13 +65,12 @@ def pack_outline(outline: Floats) -> list[int]:
 class ShapeSet:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.classes: list[str] = list(model.card["classes"])
-        self._limits = [float(one["limit"]) for one in model.card["classes"].values()]
+        self.card = model.read_card(ShapeCard)
+        self.classes = list(self.card.classes)
+        self._limits = [one.limit for one in self.card.classes.values()]
         self._outlines = [
-            np.array(one["outlines"].split(), float).reshape(-1, POINTS, 2)
-            @ np.array([1, 1j])
-            / 1000
-            for one in model.card["classes"].values()
+            np.reshape(one.outlines, (-1, POINTS, 2)) @ np.array([1, 1j]) / 1000
+            for one in self.card.classes.values()
         ]
 
     def classify(self, silhouette: Silhouette) -> Verdict:

@@ -36,9 +36,7 @@ def evaluate_shapes(
     chances, partial, filtered = shapes.model.run(
         {"features": np.array([features(one) for one in silhouettes])}
     )
-    ideals = np.array(
-        [one["ideal"].split() for one in shapes.model.card["classes"].values()], float
-    )
+    ideals = np.array([one.ideal for one in shapes.card.classes.values()])
     nearest = (2 * filtered @ ideals.T - (ideals**2).sum(axis=1)).argmax(axis=1)
     by_band = (partial.argmax(axis=2) == answers[:, None]).mean(axis=0)
     right = chances.argmax(axis=1) == answers

@@ -1,12 +1,12 @@
 """Turns upright crops into points on the unit sphere, seeing past the hand where it can."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 import cv2
 import numpy as np
+from pydantic import BaseModel
 
 from cabinet.services.recognition.gallery import Calibration, Embeddings
 from cabinet.shared.vision.arrays import Floats, Image, Mask
@@ -22,6 +22,14 @@ FLIGHT_BLUR = (21, 7)  # pixels of a crop, across and along it
 Treatment = Literal["none", "masked", "restored"]
 
 
+class RecognitionCard(BaseModel):
+    """What calibration adds to a recogniser's card. The restorer's card has no such fields."""
+
+    # Each treatment of the hand, after the occlusion from which it was found to be the best.
+    treatments: list[tuple[float, Treatment]]
+    calibration: Calibration
+
+
 def upscale_hand_mask(hands: Mask) -> Mask:
     """Turns an outline's coarse hand mask into the pixels of the crop that are to be hidden."""
     return np.asarray(cv2.resize(hands * 255, CROP_SIZE) > 40, np.uint8)
@@ -32,20 +40,17 @@ def grey_out(crop: Image, cover: Mask) -> Image:
 
 
 class Embedder:
-    def __init__(self, model: Model, restorer: Model) -> None:
+    def __init__(self, model: Model, restorer: Model, card: RecognitionCard) -> None:
         self.model, self._restorer = model, restorer
-        # Each treatment, and the occlusion from which calibration found it to be the best.
-        self._treatments: list[tuple[float, Treatment]] = model.card.get("treatments", [])
+        self._treatments, self.calibration = card.treatments, card.calibration
         blank = np.zeros((*CROP_SIZE[::-1], 3), np.uint8)
         self.dimensions = self.embed([blank]).directions.shape[1]
 
     @classmethod
-    def load(cls, model: Model) -> "Embedder":
-        return cls(model, model.beside(RESTORER))
-
-    @cached_property
-    def calibration(self) -> Calibration:
-        return Calibration(**self.model.card["calibration"])
+    def load(cls, model: Model, card: RecognitionCard | None = None) -> "Embedder":
+        """Loads the restorer too. Training gives a `card` until the model's own is complete."""
+        card = card or model.read_card(RecognitionCard)
+        return cls(model, model.beside(RESTORER), card)
 
     def treat_hand(self, crop: Image, hands: Mask, treatment: Treatment | None = None) -> Image:
         """Leaves the hand in the crop, greys it out or paints it over, by how much it hides."""

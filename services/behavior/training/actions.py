@@ -13,7 +13,15 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from cabinet.services.behavior.actions import BEHAVIORS, HARMFUL, PATCH, STEPS, ActionModel, Clip
+from cabinet.services.behavior.actions import (
+    BEHAVIORS,
+    HARMFUL,
+    PATCH,
+    STEPS,
+    ActionModel,
+    BehaviorCard,
+    Clip,
+)
 from cabinet.services.behavior.evaluation import Example
 from cabinet.services.behavior.training.hoi import Network, harm_logits
 from cabinet.shared.errors import InputError
@@ -98,8 +106,8 @@ def train(examples: Sequence[Example], plan: Plan, card: Mapping[str, object], o
     fit(network, [Group(network.parameters())], supplied(supply, plan), losses, plan, out)
     described = {**card, "simulated": all(one.simulated for one in usable)}
     export(network, next(supply(np.random.default_rng(0)))[:3], AXES, described, out)
-    served = ActionModel(Model(out))
+    served = ActionModel(Model(out), BehaviorCard(threshold=1))
     innocent = [one for one in held_out if one.behavior not in BEHAVIORS[HARMFUL]]
     harms = [served.classify(one.steps, one.clip).harm for one in innocent if one.clip]
     threshold = np.clip(np.quantile(harms or [1], 1 - FALSE_ALARMS), *THRESHOLDS)
-    amend_card(out, {"threshold": round(float(threshold), 4)})
+    amend_card(out, BehaviorCard(threshold=round(float(threshold), 4)).model_dump())

@@ -14,7 +14,9 @@ from cabinet.services.behavior.damage import (
     ENCODER,
     STRIDE,
     TERMS,
+    DamageCard,
     DamageModel,
+    Fusion,
     MaskedCrop,
     erode_region,
     fuse_maps,
@@ -50,6 +52,7 @@ LEAST_PICTURES = 3
 VALIDATION_EVERY, VALIDATION_TRIALS = 6, 500
 # Of intact validation pictures, at the threshold. Pictures from another day raise many more.
 FALSE_ALARMS = 0.002
+UNCALIBRATED = DamageCard(fusion=Fusion(bias=0), threshold=1)
 Trial = tuple[Floats, MaskedCrop, Floats]  # the maps, what was judged, and where it was damaged
 
 
@@ -116,7 +119,7 @@ def export_and_calibrate(
     export(
         decoder, (codes, codes.flatten(2).transpose(1, 2), torch.ones(1)), DECODER_AXES, card, out
     )
-    tried = run_validation(DamageModel(Model(out)), taught, held_out)
+    tried = run_validation(DamageModel(Model(out), UNCALIBRATED), taught, held_out)
     fusion = fit_fusion(tried, TERMS)
     intact = [
         fuse_maps(maps, masked_crop, fusion).score
@@ -124,7 +127,7 @@ def export_and_calibrate(
         if not where.any()
     ]
     threshold = round(float(np.quantile(intact, 1 - FALSE_ALARMS)), 6)
-    amend_card(out, {"fusion": fusion, "threshold": threshold})
+    amend_card(out, DamageCard(fusion=fusion, threshold=threshold).model_dump())
 
 
 def run_validation(
@@ -145,7 +148,7 @@ def run_validation(
     return tried
 
 
-def fit_fusion(tried: Sequence[Trial], terms: Sequence[str]) -> dict[str, float]:
+def fit_fusion(tried: Sequence[Trial], terms: Sequence[str]) -> Fusion:
     """Fits a logistic model, pixel by pixel, in which no difference may count against damage."""
     rows = [TERMS.index(term) for term in terms]
     values = np.concatenate(
@@ -160,4 +163,4 @@ def fit_fusion(tried: Sequence[Trial], terms: Sequence[str]) -> dict[str, float]
 
     bounds = [(None, None), *[(0, None)] * len(terms)]
     best = minimize(logistic_loss, [-4, *[1] * len(terms)], bounds=bounds).x
-    return dict(zip(("bias", *terms), best.round(4).tolist(), strict=True))
+    return Fusion(**dict(zip(("bias", *terms), best.round(4).tolist(), strict=True)))

@@ -1,7 +1,6 @@
 """Fits what training cannot: how to treat a hand, and how to turn cosines into chances."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.random import Generator
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from cabinet.services.recognition.embedder import Embedder, Treatment
+from cabinet.services.recognition.embedder import Embedder, RecognitionCard, Treatment
 from cabinet.services.recognition.evaluation import enrol, served_crop
 from cabinet.services.recognition.gallery import Calibration, Embeddings, Gallery, Match
 from cabinet.services.recognition.modes import fit_modes
@@ -36,6 +35,7 @@ OCCLUSIONS = (0.05, 0.15, 0.25, 0.35, 0.45)  # each stands for the tenth above i
 LEAST_GAIN = 0.002  # of the margin over the best wrong SKU; less does not pay for the treatment
 TREATMENTS: tuple[Treatment, ...] = ("none", "masked", "restored")
 NEUTRAL = Calibration(30, 0, 1)
+UNCALIBRATED = RecognitionCard(treatments=[], calibration=NEUTRAL)
 
 
 def calibrate(out: Path, classes: Classes, hands: Sequence[Hand]) -> None:
@@ -43,10 +43,13 @@ def calibrate(out: Path, classes: Classes, hands: Sequence[Hand]) -> None:
     rng = np.random.default_rng(0)
     views = Views(rng, hands)
     some = [[found[n] for n in rng.permutation(len(found))[:MOST_SAMPLES]] for found in classes]
-    amend_card(out, {"treatments": _choose_treatments(Embedder.load(Model(out)), some, views, rng)})
-    fitted = _fit_calibration(Embedder.load(Model(out)), some, views, rng)
+    model = Model(out)
+    treatments = _choose_treatments(Embedder.load(model, UNCALIBRATED), some, views, rng)
+    treating = Embedder.load(model, RecognitionCard(treatments=treatments, calibration=NEUTRAL))
+    fitted = _fit_calibration(treating, some, views, rng)
+    card = RecognitionCard(treatments=treatments, calibration=fitted)
     names = [found[0].name for found in classes]
-    amend_card(out, {"calibration": asdict(fitted), "classes_held_out": names})
+    amend_card(out, {**card.model_dump(), "classes_held_out": names})
 
 
 def _count_enrolled(found: Sequence[LabelledCrop]) -> int:
