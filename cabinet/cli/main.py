@@ -1,6 +1,8 @@
 """The `cabinet` command. Each command imports what it needs when it runs, to start quickly."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 from pydantic import ValidationError
@@ -20,6 +22,21 @@ app = typer.Typer(
 )
 for commands in (system_commands, client_commands, train_commands, eval_commands):
     app.add_typer(commands.app)
+
+
+def print_version(asked: bool) -> None:
+    if asked:
+        print(f"cabinet {version('cabinet')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=print_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Takes the options that come before a command."""
 
 
 def run() -> None:

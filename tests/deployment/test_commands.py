@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import av
@@ -30,6 +31,12 @@ def test_the_demo_bills_its_visit_rightly_and_writes_a_video(tmp_path):
     assert "generated" in result.stdout
     with av.open(tmp_path / "demo-output/visit.mp4") as video:
         assert video.streams.video[0].frames > 100
+
+
+def test_the_version_is_the_projects():
+    project = tomllib.loads((DOCS.parent / "pyproject.toml").read_text())["project"]
+    result = command("--version")
+    assert (result.returncode, result.stdout) == (0, f"cabinet {project['version']}\n")
 
 
 def test_enroll_register_and_replay_give_an_order(system, simulated, tmp_path):
