@@ -4,7 +4,8 @@ ARG BASE=python:3.11-slim-bookworm
 FROM ${BASE} AS build
 RUN python3 -m venv /opt/cabinet
 WORKDIR /source
-COPY pyproject.toml requirements.lock README.md LICENSE ./
+COPY pyproject.toml requirements.lock README.md LICENSE NOTICE ./
+# cabinet/ holds relative links to these three, so they must lie beside it.
 COPY shared shared
 COPY simulation simulation
 COPY services services
@@ -18,6 +19,7 @@ RUN /opt/cabinet/bin/pip uninstall --yes onnxruntime \
     "onnxruntime-gpu[cuda,cudnn]==$(sed -n 's/^onnxruntime==//p' requirements.lock)"
 
 FROM ${BASE} AS runtime
+COPY LICENSE NOTICE /usr/share/doc/cabinet/
 RUN mkdir /data && chown 10001:10001 /data
 ENV PATH=/opt/cabinet/bin:$PATH PYTHONUNBUFFERED=1 MALLOC_ARENA_MAX=2 CABINET_FILES_URL=/data/files
 WORKDIR /data
