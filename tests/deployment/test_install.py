@@ -4,7 +4,9 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 from helpers import basket
@@ -15,12 +17,21 @@ from cabinet.shared.vision.clips import write_video
 from cabinet.shared.vision.images import decode
 
 ROOT = Path(__file__).parents[2]
+OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
 def run(*words, **options):
     result = subprocess.run(words, capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Built from the sdist. The install from git builds its own, from the links in the checkout."""
+    out = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--outdir", out, ROOT)
+    return next(out.glob("*.whl"))
 
 
 @pytest.fixture(scope="module")
@@ -30,20 +41,48 @@ def programs(tmp_path_factory):
     return folder / "bin"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_turns_a_video_into_an_order(programs, source, tmp_path, shop, one_take):
-    sku, pictures = one_take
-    if source == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
-    elif not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    package = next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}")
-    run(programs / "pip", "uninstall", "--yes", "cabinet")
-    run(programs / "pip", "install", "--no-compile", "-c", ROOT / "requirements.lock", package)
-    assert "torch" not in run(programs / "pip", "list")
-    write_video(tmp_path / "visit.mp4", ((one.t_ms, decode(one.data)) for one in pictures))
-    bare = {"PATH": os.environ["PATH"]}
+def install(programs, package):
+    run(programs / "pip", "uninstall", "--yes", "cabinet", env=OUTSIDE)
+    constrained = "--no-compile", "-c", ROOT / "requirements.lock"
+    run(programs / "pip", "install", *constrained, package, env=OUTSIDE)
+    assert "torch" not in run(programs / "pip", "list", env=OUTSIDE)
 
+
+def test_the_wheel_holds_one_whole_package_and_the_notice(wheel):
+    sources = [
+        Path(folder, name).relative_to(ROOT).as_posix()
+        for folder, _, names in os.walk(ROOT / "cabinet", followlinks=True)
+        for name in names
+        if "__pycache__" not in folder and not name.startswith(".")
+    ]
+    with ZipFile(wheel) as archive:
+        [notice] = [name for name in archive.namelist() if name.endswith("/licenses/NOTICE")]
+        assert archive.read(notice) == (ROOT / "NOTICE").read_bytes()
+        packed = [name for name in archive.namelist() if ".dist-info/" not in name]
+    assert sorted(packed) == sorted(sources)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_works_beside_packages_named_as_its_folders(
+    programs, wheel, source, tmp_path, shop, one_take
+):
+    sku, pictures = one_take
+    if source == "git" and not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    install(programs, wheel if source == "wheel" else f"git+{ROOT.as_uri()}")
+    for name in ("shared", "services", "simulation"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "__init__.py").write_text("raise SystemExit('the user has this name')")
+    # A script's imports start in its own folder, so `cabinet` has to be shown the user's packages.
+    bare = {"PATH": os.environ["PATH"], "PYTHONPATH": str(tmp_path)}
+    there = partial(run, cwd=tmp_path, env=bare)
+
+    imported = there(programs / "python", "-c", "import cabinet.client as c; print(c.__file__)")
+    assert Path(imported.strip()).is_relative_to(programs.parent)
+    assert there(programs / "python", "-m", "cabinet", "--version").startswith("cabinet ")
+    if source == "wheel":  # once, as it is slow; it starts `python -m cabinet up` itself
+        assert "Order: settled" in there(programs / "cabinet", "demo")
+    write_video(tmp_path / "visit.mp4", ((one.t_ms, decode(one.data)) for one in pictures))
     up = [programs / "cabinet", "up", "--port=0"]
     with subprocess.Popen(up, cwd=tmp_path, env=bare, stdout=subprocess.PIPE, text=True) as server:
         try:
@@ -52,8 +91,8 @@ def test_an_installed_copy_turns_a_video_into_an_order(programs, source, tmp_pat
             key = (tmp_path / "cabinet-data/operator.key").read_text().strip()
             shop.stock(client := Client(url, key), "lobby")
             reach = bare | {"CABINET_URL": url, "CABINET_OPERATOR_KEY": key}
-            replay = programs / "cabinet", "replay", "visit.mp4", "--cabinet=lobby"
-            order = json.loads(run(*replay, cwd=tmp_path, env=reach))
+            replay = programs / "python", "-m", "cabinet", "replay", "visit.mp4", "--cabinet=lobby"
+            order = json.loads(there(*replay, env=reach))
             assert client.http.get("/static/main.js").is_success
         finally:
             server.terminate()
