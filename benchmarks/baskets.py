@@ -1,6 +1,8 @@
 """What cheaper uploads cost in accuracy, on a folder of labelled visits."""
 
 import json
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,8 +10,8 @@ import typer
 
 from cabinet.datasets.simulated import Upload
 from cabinet.evaluation.scoring import score
-from cabinet.evaluation.trial import Footage, play_all, read_footage, read_visits, stocked_system
-from cabinet.shared.storage.evidence import Truth
+from cabinet.evaluation.trial import Footage, play_all, read_shop, stocked_system
+from cabinet.shared.training.visits import LabelledVisit
 from cabinet.shared.vision.images import decode, encode_jpeg, shrink
 from cabinet.shared.vision.video import Picture
 
@@ -17,23 +19,23 @@ UPLOADS = (Upload(360, 60), Upload(360, 60, 2))
 REPORTED = ("exact_baskets", "settled_alone", "wrong_among_settled", "bytes_a_visit")
 
 
-def _reduced(upload: Upload, folder: Path, truth: Truth) -> Footage:
+def _reduced(upload: Upload, visit: LabelledVisit) -> Footage:
     def smaller(seq: int, picture: Picture) -> Picture:
-        side = upload.height * 16 // 9
-        image = shrink(decode(picture.data, longest_side=side), side)
+        image = decode(picture.data)
+        image = shrink(image, upload.height * max(image.shape[:2]) // min(image.shape[:2]))
         return Picture(seq, picture.t_ms, encode_jpeg(image, upload.quality))
 
     return {
         camera: [smaller(*numbered) for numbered in enumerate(pictures[:: upload.every])]
-        for camera, pictures in read_footage(folder, truth).items()
+        for camera, pictures in visit.footage().items()
     }
 
 
 def uploads(visits: Path, first: int = 160) -> None:
     """The same visits as they are, and then with fewer and smaller frames."""
-    labelled, prices = read_visits(visits)
-    some = dict(list(labelled.items())[:first])
-    readers = {"as filmed": partial(read_footage)}
+    labelled, prices = read_shop(visits)
+    some = [replace(one, reaches=None) for one in labelled[:first]]
+    readers: dict[str, Callable[[LabelledVisit], Footage]] = {"as filmed": LabelledVisit.footage}
     readers |= {str(one): partial(_reduced, one) for one in UPLOADS}
     with stocked_system(visits) as client:
         for name, read in readers.items():

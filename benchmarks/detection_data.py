@@ -15,7 +15,9 @@ from cabinet.services.detection.datasets.labels import (
     read_labelled,
     to_coco,
 )
+from cabinet.services.detection.inference.geometry import iou
 
+LEAST_BOX_FIT = 0.78
 BLOCK, BLOCKS = 8, 7  # one run of eight frames in seven is kept for validation
 
 
@@ -37,9 +39,21 @@ def _write(images: Sequence[LabelledImage], file: Path) -> None:
     file.write_text(json.dumps(to_coco(images, file.parent)))
 
 
+def _well_boxed(data: Path, labels: Path) -> list[LabelledImage]:
+    """Drops the held goods whose box was published turned or flipped: no outline fills those."""
+    outlined = read_labelled(labels / "held-goods-all.json", "train")
+    return [
+        ours
+        for ours, theirs in zip(outlined, read_labelled(data / "held-goods", "train"), strict=True)
+        if ours.instances[0].outlined
+        and iou(ours.instances[0].box, theirs.instances[0].box) > LEAST_BOX_FIT
+    ]
+
+
 def main(data: Path, labels: Path) -> None:
     unseen, groceries = unseen_kinds(data), read_labelled(labels / "groceries.json", "train")
     _write([one for one in groceries if kinds(one).isdisjoint(unseen)], labels / "seen.json")
+    _write(_well_boxed(data, labels), labels / "held-goods.json")
     snacks = read_labelled(data / "snacks", "train")
     for name, wanted in (("snacks-fit", False), ("snacks-validation", True)):
         chosen = [one for n, one in enumerate(snacks) if (n // BLOCK % BLOCKS == 3) == wanted]

@@ -18,9 +18,10 @@ from cabinet.cli.model_options import served_detector
 from cabinet.datasets.simulated import Shop
 from cabinet.services.detection.datasets.evaluation import evaluate_detector
 from cabinet.services.detection.datasets.labels import HAND, PRODUCT, LabelledImage, read_labelled
+from cabinet.services.detection.inference.card import Design
 from cabinet.services.detection.inference.detector import LABELS, Detector
-from cabinet.services.detection.inference.geometry import overlap
-from cabinet.services.detection.training.network import Design, Network
+from cabinet.services.detection.inference.geometry import iou
+from cabinet.services.detection.training.network import Network
 from cabinet.services.detection.training.train import export_detector
 from cabinet.shared.vision.arrays import Image
 from cabinet.shared.vision.images import decode, encode_jpeg, read_image, smear
@@ -42,7 +43,10 @@ def frame_costs() -> dict[str, float]:
     """CPU milliseconds. The ResNet is untrained, and outlines only its best guess."""
     cv2.setNumThreads(0)
     frames = [decode(one.data) for one in Shop(5, 9).visit("swap").film.pictures()]
-    served, design = served_detector(), Design("resnet101", "ll", LABELS)
+    served, design = (
+        served_detector(),
+        Design(preset="resnet101", wavelet="ll", classes=list(LABELS), frozen=False),
+    )
     with TemporaryDirectory() as folder:
         export_detector(Network(design, False), design, {}, Path(folder))
         paper = partial(Detector(Model(Path(folder))).detect, least_score=1)
@@ -110,7 +114,7 @@ def held(labels: Path) -> None:
             hits = {
                 one.kind
                 for one in photo.instances
-                if any(x.label == one.kind and overlap(x.box * size, one.box) > 0.5 for x in seen)
+                if any(x.label == one.kind and iou(x.box * size, one.box) > 0.5 for x in seen)
             }
             found.append((HAND in hits, PRODUCT in hits, len(hits) == 2))
     shares = dict(zip(("hand", "carton", "both"), np.mean(found, axis=0).round(4), strict=True))

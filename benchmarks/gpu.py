@@ -16,7 +16,7 @@ import numpy as np
 import onnxruntime
 
 from cabinet.services.detection.inference import detector
-from cabinet.services.detection.inference.geometry import overlap
+from cabinet.services.detection.inference.geometry import iou
 from cabinet.services.recognition import embedder
 from cabinet.shared.settings import Settings
 from cabinet.shared.vision.arrays import Image
@@ -47,7 +47,7 @@ def parity(pictures: Sequence[Image]) -> dict[str, float]:
     (on_cpu, cpu_embedder), (on_gpu, gpu_embedder) = loaded("cpu"), loaded("cuda")
     found = zip(on_cpu.detect_all(pictures, FAINT), on_gpu.detect_all(pictures, FAINT), strict=True)
     shared = [
-        any(one.label == other.label and overlap(one.box, other.box) > 0.5 for other in theirs)
+        any(one.label == other.label and iou(one.box, other.box) > 0.5 for other in theirs)
         for pair in found
         for ours, theirs in (pair, pair[::-1])
         for one in ours

@@ -62,7 +62,7 @@ def _import(client: Client, rows: int) -> int:
 
 
 def _evaluation(shop: Shop, visits: int, folder: Path) -> int:
-    write_visits(shop, visits, ["one"], Upload(), folder)
+    write_visits(shop, visits, ["one"], Upload(), None, folder)
     words = [sys.executable, "-m", "cabinet", "eval", "visits", str(folder)]
     return _milliseconds(partial(subprocess.run, words, check=True, capture_output=True))
 

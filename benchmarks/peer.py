@@ -1,7 +1,7 @@
 """What a user would otherwise write: every frame through YOLO, and ByteTrack.
 
 It runs in an environment of its own, and imports nothing of Cabinet's:
-`export OUT`, `time MODEL VISITS`, `track DETECTIONS OUT` or `patchcore NORMALS`.
+`export OUT`, `time MODEL VISITS` or `patchcore NORMALS`.
 """
 
 import json
@@ -76,22 +76,6 @@ def time_visits(model: str, visits: str) -> None:
     print(json.dumps(float(np.mean(spent))))
 
 
-def track(detections: str, out: str) -> None:
-    """Gives each box of each frame of each recording its ByteTrack id, or -1."""
-    tracked = []
-    for fps, frames in json.loads(Path(detections).read_bytes()):
-        tracker, recording = ByteTrackTracker(frame_rate=fps), []
-        for boxes in frames:
-            found = _detections([box[:4] for box in boxes], [box[4] for box in boxes])
-            found.data["index"] = np.arange(len(boxes))
-            ids, result = [-1] * len(boxes), tracker.update(found)
-            for index, number in zip(result.data.get("index", ()), result.tracker_id, strict=True):
-                ids[index] = int(number)
-            recording.append(ids)
-        tracked.append(recording)
-    Path(out).write_text(json.dumps(tracked))
-
-
 def time_patchcore(normals: str) -> None:
     """Prints anomalib's CPU milliseconds an image, with the bank that so many pictures give it."""
     import torch
@@ -109,6 +93,5 @@ def time_patchcore(normals: str) -> None:
 
 
 if __name__ == "__main__":
-    commands: dict[str, Any] = {"export": export, "time": time_visits, "track": track}
-    commands["patchcore"] = time_patchcore
+    commands: dict[str, Any] = {"export": export, "time": time_visits, "patchcore": time_patchcore}
     commands[sys.argv[1]](*sys.argv[2:])

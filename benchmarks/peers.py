@@ -2,9 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).parents[1]
 PEER = (str(ROOT / ".venv-peer/bin/python"), "-P", str(ROOT / "benchmarks/peer.py"))
@@ -19,12 +17,3 @@ def peer_seconds(visits: Path) -> dict[str, float]:
         model.stem: round(json.loads(subprocess.check_output([*PEER, "time", model, visits])), 2)
         for model in sorted(MODELS.glob("*.onnx"))
     }
-
-
-def byte_tracks(recordings: Sequence[object]) -> list[list[list[int]]]:
-    """Takes each recording's frame rate and its frames' boxes with their scores."""
-    with TemporaryDirectory() as folder:
-        given, tracked = Path(folder, "given.json"), Path(folder, "tracked.json")
-        given.write_text(json.dumps(recordings))
-        subprocess.run([*PEER, "track", given, tracked], check=True)
-        return list(json.loads(tracked.read_bytes()))

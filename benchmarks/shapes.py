@@ -15,7 +15,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from cabinet.services.checkout.billing.movements import weighed
 from cabinet.services.detection.inference import detector as detection
 from cabinet.services.detection.inference.outlines import main_product
 from cabinet.services.inspection import inspector
@@ -27,7 +26,7 @@ from cabinet.services.inspection.training.train import train
 from cabinet.services.recognition import embedder as recognition
 from cabinet.services.recognition.gallery import Gallery
 from cabinet.services.recognition.modes import fit_modes
-from cabinet.shared.domain.findings import Frame, Inspection, Track, View
+from cabinet.shared.domain.findings import Frame, Track, View
 from cabinet.shared.training.splits import sorted_pictures
 from cabinet.shared.vision.arrays import Floats, Image, Mask
 from cabinet.shared.vision.crops import crop
@@ -149,13 +148,8 @@ def proportions(pairs: int = 12) -> None:
             one: [view.outline for _, view in photos[one]]
             for one in inspector.find_rivals(identity)
         }
-        inspection = Inspection(
-            form=None, fits=inspector.score_proportions(track, rivals), deviation=None
-        )
-        for way, answer in (
-            ("without", identity),
-            ("with", weighed(track.model_copy(update={"inspection": inspection}))),
-        ):
+        fits = inspector.score_proportions(track, rivals)
+        for way, answer in (("without", identity), ("with", identity.weighed(fits))):
             right, sure = answer.sku == sku, answer.confidence >= 0.9
             tally.update(
                 {

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from cabinet.client import Client, Json
 from cabinet.datasets.simulated import CAMERA, Shop
 from cabinet.shared.vision.video import Picture
-from cabinet.simulation.visits import FRAME_MS, shelf_region
+from cabinet.simulation.visits import shelf_region
 
-CLIP_FRAMES = 25
+LEAD_FRAMES = 5  # before a reach and after it
 
 
 @dataclass(frozen=True)
@@ -22,15 +22,15 @@ def basket(order: Json) -> dict[str, int]:
 
 
 def open_shop(client: Client, cabinets: int) -> tuple[dict[str, str], list[Clip]]:
-    """Stocks the cabinets, and returns their keys and one-second clips of a take that settle."""
+    """Stocks the cabinets, and returns their keys and short clips of a take that settle."""
     shop = Shop(5, seed=0)
     shop.stock(client, "rehearsal")
     clips = []
     for number in range(6):
         film = shop.visit("one", number).film
-        first = film.first_take - 4
-        frames = [one.data for one in film.pictures()][first : first + CLIP_FRAMES]
-        pictures = [Picture(seq, seq * FRAME_MS, data) for seq, data in enumerate(frames)]
+        [reach] = film.reaches()
+        kept = list(film.pictures())[reach.enters - LEAD_FRAMES : reach.leaves + LEAD_FRAMES + 1]
+        pictures = [Picture(n, one.t_ms - kept[0].t_ms, one.data) for n, one in enumerate(kept)]
         clips.append(Clip(pictures, client.play("rehearsal", {CAMERA: pictures})))
     cameras = {CAMERA: {"shelf": shelf_region()}}
     created = (client.put_cabinet(f"c{number}", shop.packs, cameras) for number in range(cabinets))

@@ -1,7 +1,6 @@
 """Makes the props of simulated visits from the real data sets: `DATA LABELS OUT`.
 
-OUT/test shows only photos, hands, rooms and meshes that no model trained on. OUT/train is for
-training the behaviour model and for setting thresholds.
+OUT/scenery has real cabinets, hands and rooms from the train parts. OUT/goods adds real goods.
 """
 
 import shutil
@@ -17,10 +16,11 @@ from cabinet.services.detection.training.material import load_material, read_han
 from cabinet.shared.vision.arrays import Image
 from cabinet.shared.vision.crops import crop, enclosing_corners, natural_size
 from cabinet.shared.vision.images import encode_jpeg, encode_png, image_files, read_image
+from cabinet.shared.vision.subsampling import spread
 from cabinet.simulation.sprites import Sprite, trimmed
 
 PHOTOS = 8  # enrolled for each product
-LEAST_CUTOUTS = 3
+LEAST_CUTOUTS, MOST_CUTOUTS = 3, 20
 
 
 def _upright(sprite: Sprite) -> Sprite:
@@ -52,34 +52,31 @@ def _save(folder: Path, suffix: str, pictures: list[bytes]) -> None:
         (folder / f"{number}.{suffix}").write_bytes(picture)
 
 
-def main(data: Path, labels: Path, out: Path) -> None:
-    photos = defaultdict[str, list[bytes]](list)
+def _write_goods(data: Path, labels: Path, out: Path) -> None:
+    photos, cutouts = defaultdict[str, list[bytes]](list), defaultdict[str, list[bytes]](list)
     for path in image_files(data / "cartons/train"):
         photos[path.parent.name].append(path.read_bytes())
     photos |= cropped_products(data / "snacks")
-    for part, suffix in (("train", ""), ("test", "-test")):
-        cutouts = defaultdict[str, list[bytes]](list)
-        shown = read_labelled(labels / f"cartons{suffix}.json", part) + read_labelled(
-            data / "snacks", part
-        )
-        for labelled in shown:
-            image = read_image(labelled.path)
-            for one in (one for one in labelled.instances if one.kind == PRODUCT):
-                cutouts[one.name] += [encode_png(_upright(x)) for x in whole_products(image, [one])]
-        for name, found in cutouts.items():
-            if len(found) >= LEAST_CUTOUTS:
-                spread = np.linspace(0, len(photos[name]) - 1, PHOTOS).astype(int)
-                _save(
-                    out / part / "goods" / name / "cutouts", "png", found[:: 1 + len(found) // 20]
-                )
-                _save(
-                    out / part / "goods" / name / "photos", "jpg", [photos[name][n] for n in spread]
-                )
-        hands = read_hands([labels / f"{name}{suffix}.json" for name in ("cartons", "hands")])
-        _save(out / part / "hands", "png", [encode_png(trimmed(one.sprite)) for one in hands])
-        rooms = load_material([labels / f"groceries{suffix}.json"]).rooms
-        _save(out / part / "rooms", "jpg", list(map(encode_jpeg, rooms)))
-        shutil.copytree(labels / f"meshes{suffix}", out / part / "meshes")
+    shown = read_labelled(labels / "cartons.json", "train") + read_labelled(data / "snacks", "test")
+    for labelled in shown:
+        image = read_image(labelled.path)
+        for one in (one for one in labelled.instances if one.kind == PRODUCT):
+            cutouts[one.name] += [encode_png(_upright(x)) for x in whole_products(image, [one])]
+    for name, found in cutouts.items():
+        if len(found) >= LEAST_CUTOUTS:
+            _save(out / "goods" / name / "cutouts", "png", spread(found, MOST_CUTOUTS))
+            _save(out / "goods" / name / "photos", "jpg", spread(photos[name], PHOTOS))
+    shutil.copytree(labels / "meshes-test", out / "meshes")
+
+
+def main(data: Path, labels: Path, out: Path) -> None:
+    scenery = out / "scenery"
+    hands = read_hands([labels / "hands.json", labels / "visits.json"])
+    _save(scenery / "hands", "png", [encode_png(trimmed(one.sprite)) for one in hands])
+    rooms = load_material([labels / "groceries.json", labels / "held-goods.json"]).rooms
+    _save(scenery / "rooms", "jpg", list(map(encode_jpeg, rooms)))
+    (scenery / "visits").symlink_to((data / "cabinet-visits/train/visits").resolve())
+    _write_goods(data, labels, shutil.copytree(scenery, out / "goods", symlinks=True))
 
 
 if __name__ == "__main__":

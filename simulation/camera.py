@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from cabinet.shared.vision.arrays import Floats, Image
-from cabinet.shared.vision.images import encode_jpeg, smear
+from cabinet.shared.vision.images import encode_jpeg, shrink, smear
 from cabinet.simulation.artwork import colour
 from cabinet.simulation.sprites import Canvas, Sprite, centre, noise, pose
 
@@ -59,8 +59,16 @@ def bent(picture: Image, bulge: float, interpolation: int) -> Image:
     return cv2.remap(picture, *lens(picture.shape[1], picture.shape[0], bulge), interpolation)
 
 
+def vignette(width: int, height: int, radius: float) -> Image:
+    """Gives the light that a fisheye passes, whose circle reaches `radius` of the width."""
+    x, y = np.meshgrid(*(np.arange(side) - side / 2 for side in (width, height)))
+    passed = np.interp(np.hypot(x, y) / width, (radius - 0.08, radius), (255, 15))
+    return np.dstack([passed.astype(np.uint8)] * 3)
+
+
 def widen(canvas: Canvas, bulge: float) -> None:
-    canvas.image = bent(canvas.image, bulge, cv2.INTER_LINEAR)
+    padded = cv2.cvtColor(canvas.image, cv2.COLOR_BGR2BGRA)  # four channels bend twice as fast
+    canvas.image = cv2.cvtColor(bent(padded, bulge, cv2.INTER_LINEAR), cv2.COLOR_BGRA2BGR)
     canvas.owners = bent(canvas.owners, bulge, cv2.INTER_NEAREST)
 
 
@@ -75,8 +83,8 @@ def relight(rng: Generator, image: Image, cast: float, extreme: bool = False) ->
     """Random exposure and colour. `cast` is how far the colour may drift."""
     levels = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.22))
     gain = np.exp(rng.normal(0, 0.2) + rng.normal(0, cast, 3))
-    haze = rng.uniform(0, 0.35) if extreme and rng.random() < 0.25 else 0
-    if extreme and rng.random() < 0.12:
+    haze = rng.uniform(0, 0.35) if extreme and rng.random() < 0.15 else 0
+    if extreme and rng.random() < 0.07:
         gain *= rng.choice([0.4, 1.7])
     table = (255 * (levels * gain * (1 - haze) + haze * rng.uniform(0.3, 1))).clip(0, 255)
     image = cv2.LUT(image, table.astype(np.uint8)[None])
@@ -102,3 +110,12 @@ def degrade(rng: Generator, image: Image, cast: float = 0.08) -> Image:
         packed = np.frombuffer(encode_jpeg(image, int(rng.integers(35, 90))), np.uint8)
         image = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
     return image
+
+
+def coarsen(rng: Generator, image: Image, chance: float) -> Image:
+    """Makes a crop look enlarged from as few as 52 compressed pixels, with that chance."""
+    if rng.random() >= chance:
+        return image
+    small = shrink(image, round(52 * (len(image) / 52) ** rng.random()))
+    packed = np.frombuffer(encode_jpeg(small, int(rng.integers(60, 95))), np.uint8)
+    return cv2.resize(np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR)), image.shape[1::-1])

@@ -13,6 +13,7 @@ from cabinet.shared.errors import InputError
 from cabinet.shared.vision.arrays import Image
 from cabinet.shared.vision.images import encode_jpeg, image_files, read_image
 from cabinet.simulation import camera
+from cabinet.simulation.backdrops import Backdrop, read_backdrops
 from cabinet.simulation.meshes import Mesh, read_meshes
 from cabinet.simulation.packs import FORMS, Pack
 from cabinet.simulation.people import Hand, photographed_hand
@@ -42,6 +43,7 @@ class Props:
     goods: Mapping[str, Product]
     hands: Sequence[Hand] = field(default_factory=list)  # drawn ones stand in where there are none
     rooms: Sequence[Image] = field(default_factory=list)
+    backdrops: Sequence[Backdrop] = field(default_factory=list)
 
 
 def generated_range(count: int, seed: int) -> dict[str, Pack]:
@@ -68,7 +70,7 @@ def product_photos(product: Product, count: int = 5) -> list[bytes]:
 
 
 def read_props(folder: Path) -> Props:
-    """From goods/SKU/{photos,cutouts}, meshes/SKU, hands and rooms. Any may be missing."""
+    """Reads goods/SKU/{photos,cutouts}, meshes/SKU, hands, rooms and visits. Any may be missing."""
     goods: dict[str, Product] = dict(read_meshes(folder / "meshes"))
     for product in sorted(folder.glob("goods/*/")):
         photos = [path.read_bytes() for path in image_files(product / "photos")]
@@ -77,9 +79,10 @@ def read_props(folder: Path) -> Props:
         goods[product.name] = Photographed(cutouts, photos)
     hands = [one for one in map(photographed_hand, _sprites(folder / "hands")) if one.is_whole]
     rooms = [read_image(path) for path in image_files(folder / "rooms")]
-    if not (goods or hands or rooms):
-        raise InputError(f"{folder} holds nothing in goods/, meshes/, hands/ or rooms/")
-    return Props(goods, hands, rooms)
+    backdrops = read_backdrops(folder)
+    if not (goods or hands or rooms or backdrops):
+        raise InputError(f"{folder} holds nothing in goods/, meshes/, hands/, rooms/ or visits/")
+    return Props(goods, hands, rooms, backdrops)
 
 
 def _sprites(folder: Path) -> list[Sprite]:

@@ -23,6 +23,7 @@ class Hand:
     grip: Floats  # where a held thing would be
     wrist_width: float
     held: Sprite | None = None  # what it held in the photo, on the same grid of pixels
+    gloved: bool = False
 
     @property
     def heading(self) -> float:
@@ -72,11 +73,15 @@ def skin(rng: Generator) -> Floats:
     )
 
 
-def retoned(hand: Hand, rng: Generator) -> Hand:
+def retoned(hand: Hand, rng: Generator, gloved: bool = False) -> Hand:
     """The same hand with another skin tone, or now and then in a glove."""
-    tone = colour(rng, 0.8) if rng.random() < 0.1 else skin(rng)
-    gain = np.r_[tone / np.maximum(_tone(hand.sprite), 20), 1]
-    return replace(hand, sprite=cv2.transform(hand.sprite, np.diag(gain)))
+    gloved = gloved or rng.random() < 0.18
+    gain = np.r_[(glove(rng) if gloved else skin(rng)) / np.maximum(_tone(hand.sprite), 20), 1]
+    return replace(hand, sprite=cv2.transform(hand.sprite, np.diag(gain)), gloved=gloved)
+
+
+def glove(rng: Generator) -> Floats:
+    return np.asarray(colour(rng, 0.8) * rng.choice([0.2, 0.3, 0.6, 1]))
 
 
 def _tone(sprite: Sprite) -> Floats:
@@ -126,9 +131,10 @@ def drawn_hand(rng: Generator) -> Hand:
     return Hand(sprite, np.array([88.0, 196]), np.array([66.0, 68]), 50)
 
 
-def cloth(rng: Generator, shape: Mask) -> Sprite:
+def cloth(rng: Generator, shape: Mask, dark: bool = False) -> Sprite:
     height, width = shape.shape
-    sprite = _rounded(rng, shape, colour(rng) * rng.uniform(0.25, 1), width / 5).astype(np.float32)
+    tone = colour(rng) * (0.15 if dark else rng.uniform(0.12, 1))
+    sprite = _rounded(rng, shape, tone, width / 5).astype(np.float32)
     shade = 1 + rng.uniform(0.1, 0.4) * (np.abs(noise(rng, (height, width), 12, 3)) - 0.4)
     if rng.random() < 0.3:  # stripes or checks
         pitch, strength = rng.uniform(0.2, 0.9), rng.uniform(0.1, 0.5)
@@ -137,17 +143,18 @@ def cloth(rng: Generator, shape: Mask) -> Sprite:
     return to_sprite(sprite[..., :3] * shade[..., None], sprite[..., 3] / 255)
 
 
-def arm(rng: Generator, hand: Hand) -> tuple[Sprite, Pose]:
+def arm(rng: Generator, hand: Hand, dark: bool = False) -> tuple[Sprite, Pose]:
     """A forearm, mostly in a sleeve, and its pose in the hand's own pixels."""
     shape = np.zeros((240, 64), np.uint8)
     cv2.fillConvexPoly(shape, np.array([[16, 1], [48, 1], [62, 238], [1, 238]]), 1)
-    bare = rng.random() < 0.25
-    sprite = _rounded(rng, shape, _tone(hand.sprite) * 1.1, 12) if bare else cloth(rng, shape)
+    bare = rng.random() < 0.35 and not dark
+    tone = skin(rng) if hand.gloved else _tone(hand.sprite) * 1.1
+    sprite = _rounded(rng, shape, tone, 12) if bare else cloth(rng, shape, dark)
     scale = hand.wrist_width / 32 * (1.05 if bare else rng.uniform(1.1, 1.5))
     return sprite, pose((32, 7), hand.wrist, scale, hand.heading + rng.normal(0, 8))
 
 
-def shopper(rng: Generator) -> Sprite:
+def shopper(rng: Generator, dark: bool = False) -> Sprite:
     """Head and shoulders, as a camera above the door sees them."""
     trunk, head = np.zeros((2, 200, 200), np.uint8)
     cv2.ellipse(trunk, (100, 150), (int(rng.uniform(70, 98)), 70), 0, 0, 360, 1, -1)
@@ -161,7 +168,7 @@ def shopper(rng: Generator) -> Sprite:
     hairline = int(rng.uniform(35, 75))
     strands = 1 + 0.4 * noise(rng, (hairline, 200), 3, 70)
     face[:hairline, :, :3] = (hair * strands[..., None]).clip(0, 255)
-    return np.where(head[..., None] > 0, cv2.blur(face, (2, 2)), cloth(rng, trunk))
+    return np.where(head[..., None] > 0, cv2.blur(face, (2, 2)), cloth(rng, trunk, dark))
 
 
 def phone(rng: Generator) -> Sprite:

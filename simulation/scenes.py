@@ -8,11 +8,15 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cabinet.shared.vision.arrays import Image, Mask
+from cabinet.shared.vision.arrays import Floats, Image, Mask
+from cabinet.shared.vision.crops import enclosing_corners, standing
+from cabinet.shared.vision.images import GREY
 from cabinet.simulation import camera, people
+from cabinet.simulation.backdrops import Backdrop
 from cabinet.simulation.packs import Pack, random_pack
 from cabinet.simulation.people import Hand
 from cabinet.simulation.sprites import (
+    ARM,
     HAND,
     PRODUCT,
     Canvas,
@@ -27,6 +31,7 @@ from cabinet.simulation.sprites import (
 T = TypeVar("T")
 IGNORE = "(ignore)"
 MOST_CLUTTER = 0.12  # of a room's photo: the goods and hands that are painted out of it
+MOST_PLACED = 230  # a scene numbers its things in one byte
 KEPT_PACKS = 120  # rendering one costs as much as half a scene, so each is used a few times
 # Photos in a scene: the side of each, as a share of the scene's shorter one, and their centres.
 SINGLE, PAIR = ((0.5, 0.5),), ((0.25, 0.5), (0.75, 0.5))
@@ -53,6 +58,8 @@ class Photo:
     def paste(self, canvas: Canvas, where: Pose) -> None:
         image, size = self.image, canvas.image.shape[1::-1]
         growth, first = abs(np.linalg.det(where)), len(canvas.placed)
+        if first + len(self.things) > MOST_PLACED:
+            return
         seen = where
         if growth < 0.3:  # warping alone would alias
             image, seen = cv2.pyrDown(image), where @ np.diag([2, 2, 1])
@@ -69,6 +76,13 @@ class Material:
     photos: list[list[Photo]] = field(default_factory=list)
     products: list[list[Sprite]] = field(default_factory=list)
     hands: list[list[Hand]] = field(default_factory=list)
+    frames: list[list[Photo]] = field(default_factory=list)  # of real visits
+    backdrops: list[Backdrop] = field(default_factory=list)
+
+    @property
+    def shares(self) -> tuple[float, float, float]:
+        """How often to train on close-ups, whole frames and photos."""
+        return (0.66, 0.1, 0.24) if self.frames else (0.45, 0.1, 0.45)
 
     @property
     def rooms(self) -> list[Image]:
@@ -86,7 +100,7 @@ class Composer:
     """Makes one random scene after another."""
 
     def __init__(self, material: Material, rng: Generator) -> None:
-        self._material, self._rng = material, rng
+        self._material, self._rng, self._rooms = material, rng, material.rooms
         self._drawn_hands = [[people.drawn_hand(rng) for _ in range(60)]]
         self._shoppers = [[people.shopper(rng) for _ in range(80)]]
         self._packs: dict[tuple[bool, int], Sprite] = {}
@@ -121,8 +135,116 @@ class Composer:
         canvas.image = camera.degrade(rng, canvas.image)
         return canvas
 
-    def _turn(self) -> float:
+    def photo(self, width: int, height: int, share: float) -> Canvas:
+        """Composes a piece, `share` of the side, of a still: mostly a real one, much as it is."""
         rng = self._rng
+        if not self._material.photos or rng.random() < 0.22:
+            return self.scene(width, height)
+        canvas = Canvas(np.full((height, width, 3), GREY, np.uint8))
+        photo, stretch = pick(rng, self._material.photos), self._stretch()
+        scale = width / share / np.sqrt(np.prod(photo.image.shape[:2])) * rng.uniform(0.7, 1.3)
+        at = canvas.size * rng.normal(0.5, 0.1, 2)
+        turn = self._turn(photo) if rng.random() < 0.25 else 0
+        photo.paste(canvas, pose(centre(photo.image), at, scale, turn, stretch))
+        if rng.random() < 0.15:
+            self._strewn(canvas)
+        canvas.image = camera.relight(rng, canvas.image, 0.04)
+        return canvas
+
+    def close_up(self, side: int) -> Canvas:
+        """Composes what a leg's crop may show: a hand with or without goods, or nothing of note."""
+        rng, material, chance = self._rng, self._material, self._rng.random()
+        if material.frames and chance < 0.55:
+            photo = pick(rng, material.frames)
+            return self.zoom(self._regripped(photo) if rng.random() < 0.42 else photo, side, 0.2)
+        if material.photos and chance > 0.85:
+            return self.zoom(pick(rng, material.photos), side)
+        canvas = Canvas(camera.backdrop(rng, side, side))
+        if material.backdrops and rng.random() < 0.6:
+            frame = one_of(rng, one_of(rng, material.backdrops).frames)
+            self._zoomed(canvas, Photo(frame, np.zeros(frame.shape[:2], np.uint8), []))
+        elif self._rooms and rng.random() < 0.6:
+            room = one_of(rng, self._rooms)
+            canvas = Canvas(cv2.resize(np.rot90(room, int(rng.integers(4))), (side, side)))
+        elif material.photos and rng.random() < 0.25:
+            self._photo(canvas, SINGLE[0], 1.3)
+        for often, add in ((0.22, self._shopper), (0.12, self._reflection), (0.1, self._shelf)):
+            if rng.random() < often:
+                add(canvas)
+        if rng.random() < 0.15:
+            self._sleeve(canvas)
+        for _ in range(rng.choice([0, 1, 2], p=(0.08, 0.8, 0.12))):
+            self._reach(canvas, close=True)
+        canvas.image = camera.coarsen(rng, camera.degrade(rng, canvas.image, 0.12), 0.5)
+        return canvas
+
+    def zoom(self, photo: Photo, side: int, coarse: float = 0.25) -> Canvas:
+        """Crops round one of a picture's hands or products, turned any way."""
+        canvas = Canvas(np.full((side, side, 3), GREY, np.uint8))
+        self._zoomed(canvas, photo)
+        canvas.image = camera.degrade(self._rng, canvas.image, 0.12)
+        canvas.image = camera.coarsen(self._rng, canvas.image, coarse)
+        return canvas
+
+    def _zoomed(self, canvas: Canvas, photo: Photo) -> None:
+        rng, size = self._rng, np.array(photo.image.shape[1::-1])
+        wanted = [n + 1 for n, one in enumerate(photo.things) if one.label not in (IGNORE, ARM)]
+        middle, extent = size * rng.uniform(0.1, 0.9, 2), min(size) * rng.uniform(0.25, 1)
+        if wanted and rng.random() < 0.9:
+            box = np.array(
+                cv2.boundingRect(np.asarray(photo.owners == one_of(rng, wanted), np.uint8))
+            )
+            if box[2:].any():
+                extent = max(box[2:].max() * np.exp(rng.uniform(0.3, 1.7)), 0.15 * min(size))
+                extent = min(extent, min(size))
+                middle = box[:2] + box[2:] / 2 + rng.normal(0, 0.14 * extent, 2)
+        middle, scale = middle.clip(0.4 * extent, size - 0.4 * extent), canvas.size[0] / extent
+        photo.paste(
+            canvas, pose(middle, canvas.size / 2, scale, self._turn(photo), self._stretch())
+        )
+
+    def _regripped(self, photo: Photo) -> Photo:
+        """Puts other goods in a real hand, under its real fingers, or puts a glove on it."""
+        rng, canvas = self._rng, Canvas(photo.image.copy())
+        canvas.owners, canvas.placed = photo.owners.copy(), list(photo.things)
+        light = np.array(cv2.mean(photo.image)[:3])
+        light = np.diag([*((light / light.mean()) ** 0.7 * rng.uniform(0.45, 1.1)), 1])
+        hands, gloved = np.zeros_like(photo.owners), rng.random() < 0.25
+        for index, thing in enumerate(photo.things):
+            mask = np.asarray(photo.owners == index + 1, np.uint8)
+            hands |= mask * (thing.label == HAND)
+            if gloved or thing.label == IGNORE or thing.load or mask.sum() < 40:
+                continue
+            corners, sprite = standing(enclosing_corners(cv2.findNonZero(mask))), self.product()
+            middle, across, down = (
+                corners.mean(axis=0),
+                corners[1] - corners[0],
+                corners[3] - corners[0],
+            )
+            if thing.label == HAND:
+                where = self._under(sprite, middle, 1.1 * float(np.linalg.norm(down)))
+                canvas.placed[index] = replace(thing, load=1)
+            else:
+                where = np.eye(3)
+                where[:2, :2] = 1.15 * np.c_[across / sprite.shape[1], down / sprite.shape[0]]
+                where[:2, 2] = middle - where[:2, :2] @ centre(sprite)
+                canvas.placed[index] = Placed(IGNORE, 0)  # any of the old one that still shows
+            canvas.paste(cv2.transform(sprite, light), where, PRODUCT, down * rng.uniform(0, 0.15))
+        worn = photo.image
+        if gloved and hands.any():
+            worn = cv2.transform(
+                worn, np.diag(people.glove(rng) / (8 + worn[hands > 0].mean(axis=0)))
+            )
+        canvas.paste(
+            np.dstack([worn, cv2.GaussianBlur(hands * 255, (3, 3), 0.7)]), np.eye(3), opacity=0.99
+        )
+        cv2.copyTo(photo.owners, hands, canvas.owners)
+        return Photo(canvas.image, canvas.owners, canvas.placed)
+
+    def _turn(self, photo: Photo | None = None) -> float:
+        rng = self._rng
+        if photo and not all(thing.outlined for thing in photo.things):  # a turned box is too large
+            return float(rng.choice([0, 0, 90, 180, 270]))
         return float(rng.choice([0, 0, 0, 90, 180, 270, rng.uniform(0, 360)]) + rng.normal(0, 6))
 
     def _stretch(self) -> float:
@@ -148,7 +270,9 @@ class Composer:
         side = min(canvas.size) * share * rng.uniform(0.75, 1.5)
         at = canvas.size * (place + rng.normal(0, 0.08 * share, 2))
         scale = side / np.sqrt(np.prod(photo.image.shape[:2]))
-        photo.paste(canvas, pose(centre(photo.image), at, scale, self._turn(), self._stretch()))
+        photo.paste(
+            canvas, pose(centre(photo.image), at, scale, self._turn(photo), self._stretch())
+        )
 
     def _shopper(self, canvas: Canvas) -> None:
         rng, sprite = self._rng, pick(self._rng, self._shoppers)
@@ -207,34 +331,52 @@ class Composer:
         hand = pick(rng, self._material.hands if real else self._drawn_hands)
         return people.retoned(hand, rng) if rng.random() < 0.5 else hand
 
+    def _under(self, sprite: Sprite, palm: Floats, length: float) -> Pose:
+        """Places goods that are gripped from above, so that only their ends show."""
+        rng = self._rng
+        scale = length * rng.uniform(0.85, 1.4) / max(sprite.shape[:2])
+        at = palm + rng.normal(0, 0.13 * length, 2)
+        return pose(centre(sprite), at, scale, rng.uniform(0, 360), self._stretch())
+
     def _arm(self, hand: Hand, where: Pose) -> list[tuple[Sprite, Pose, str]]:
         forearm, joint = people.arm(self._rng, hand)
         longer = np.exp(self._rng.uniform(-1, 0.9))  # towards the lens, it is foreshortened
         to_shoulder = pose((32, 0), (32, 0), longer, stretch=1 / longer)
         return [(hand.sprite, where, HAND), (forearm, where @ joint @ to_shoulder, "")]
 
-    def _reach(self, canvas: Canvas) -> None:
+    def _reach(self, canvas: Canvas, close: bool = False) -> None:
         """An arm with a hand, mostly holding something by one end, and often half out of view."""
         rng = self._rng
         hand = self.hand()
         length = min(canvas.size) * np.exp(rng.uniform(np.log(0.12), np.log(0.5)))
         at, heading = canvas.size * rng.uniform(0, 1, 2), rng.uniform(0, 360)
+        if close:
+            length, at = (
+                min(canvas.size) * rng.uniform(0.2, 0.48),
+                canvas.size * rng.uniform(0.25, 0.75, 2),
+            )
         motion = rng.normal(0, length * rng.choice([0, 0.04, 0.1, 0.16, 0.24]), 2)
         where = hand.posed(at, length, heading, rng.random() < 0.5)
         layers = self._arm(hand, where)
         if hand.held is not None and rng.random() < 0.35:
             layers.insert(0, (hand.held, where, PRODUCT))
         else:
-            for _ in range(rng.choice([0, 0, 1, 1, 1, 1, 1, 2, 2])):
-                sprite = self.product()
+            for _ in range(rng.choice([0, 1, 2], p=(0.36, 0.46, 0.18))):
+                sprite, label = self.product(), PRODUCT
+                if rng.random() < 0.08:
+                    sprite, label = one_of(rng, (people.phone, people.bundle))(rng), ARM
                 gripped = rng.choice([0.04, 0.12, 0.3, 0.5, 0.75])
                 anchor = np.array(sprite.shape[1::-1]) * (rng.normal(0.5, 0.15), gripped)
                 lean = (
                     rng.normal(180, 50) if gripped < 0.2 else rng.normal(rng.choice([90, 270]), 30)
                 )
-                scale = length * rng.uniform(0.8, 2.1) / max(sprite.shape[:2])
+                scale = length * rng.uniform(0.7, 2.1) / max(sprite.shape[:2])
                 held = pose(anchor, at, scale, heading + lean, self._stretch())
-                layers.insert(0 if rng.random() < 0.75 else len(layers), (sprite, held, PRODUCT))
+                if rng.random() < 0.15:
+                    palm = (where @ (*(0.6 * hand.grip + 0.4 * hand.wrist), 1))[:2]
+                    layers.insert(0, (sprite, self._under(sprite, palm, length), label))
+                    continue
+                layers.insert(0 if rng.random() < 0.65 else len(layers), (sprite, held, label))
                 if rng.random() < 0.12:  # the other hand has its far end
                     end = (held @ (sprite.shape[1] / 2, 0.85 * sprite.shape[0], 1))[:2]
                     other = hand.posed(end, length, heading + rng.normal(0, 35), True)
@@ -242,5 +384,6 @@ class Composer:
         offset, depth = rng.normal(0, length * 0.4, 2), rng.uniform(0, 0.35)
         for sprite, placement, _ in layers:
             canvas.shadow(sprite, placement, offset, depth)
+        load = sum(label in (PRODUCT, ARM) for _, _, label in layers)
         for sprite, placement, label in layers:
-            canvas.paste(sprite, placement, label, motion)
+            canvas.paste(sprite, placement, label, motion, load=load if label == HAND else None)

@@ -12,6 +12,18 @@ from cabinet.simulation.sprites import one_of
 # Stand-ins for SKUs: the shopper's own things, and a product taken under a cloth.
 OWN, PHONE, BUNDLE = "(not ours)", "(phone)", "(bundle)"
 Act = Literal["look", "read", "turn", "pass", "drink", "tear"]
+Mount = Literal["overhead", "door", "front"]
+MOUNTS: tuple[Mount, ...] = (
+    "overhead",
+    "door",
+    "overhead",
+    "front",
+    "overhead",
+)  # as often as used
+# A "feint" turns back short of the shelf. "lifted" picks a product up inside, and sets it back.
+Manner = Literal[
+    "plain", "quick", "hesitant", "hidden", "both hands", "elsewhere", "feint", "lifted"
+]
 INNOCENT: tuple[Act, ...] = ("look", "read", "turn", "pass")
 HARMFUL: tuple[Act, ...] = ("drink", "tear")
 
@@ -23,7 +35,8 @@ class Trip:
     brings: tuple[str, ...] = ()
     takes: tuple[str, ...] = ()
     act: Act | None = None  # what is then done with the first thing taken
-    manner: Literal["plain", "quick", "hesitant", "hidden", "both hands", "elsewhere"] = "plain"
+    manner: Manner = "plain"
+    sizes: tuple[float, ...] = ()  # of the things taken, where they are not the usual
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,8 @@ class Script:
     holds: str | None = None  # what the other hand has all along, outside the cabinet
     glare: float = 0.25  # how strongly the door reflects the stock
     cameras: int = 1
+    gloved: bool = False
+    dark: bool = False  # the shopper's coat
     kind: Literal["sale", "restock"] = "sale"
 
     @property
@@ -50,7 +65,12 @@ class Script:
     def needs_review(self) -> bool:
         spoilt = any(trip.act in HARMFUL and trip.takes[0] not in self.net for trip in self.trips)
         surplus = self.kind == "sale" and any(count < 0 for count in self.net.values())
-        return self.fault is not None or spoilt or surplus or BUNDLE in self.net
+        return (
+            self.fault is not None
+            or spoilt
+            or surplus
+            or not self.net.keys().isdisjoint((OWN, BUNDLE))
+        )
 
 
 def _take(sku: str, act: Act | None = None) -> Trip:
@@ -84,11 +104,16 @@ ORDINARY: dict[str, Scenario] = {
     "two-cameras": lambda rng, s: Script(
         [_take(one) for one in s[: int(rng.integers(1, 3))]], cameras=2
     ),
+    "empty-then-one": lambda rng, s: Script([Trip(), _take(s[0])]),
+    "second-thoughts": lambda rng, s: Script([_take(s[0]), Trip((s[0],), (s[0],))]),
+    "feint": lambda rng, s: Script([_take(s[0]), Trip((s[0],), (s[0],), manner="feint")]),
+    "lifted": lambda rng, s: Script([Trip((s[0],), (s[0],), manner="lifted")]),
     "used-and-kept": lambda rng, s: Script([_take(s[0], one_of(rng, INNOCENT + HARMFUL))]),
 }
 OTHERS: dict[str, Scenario] = {
     "restock": lambda rng, s: Script([Trip((one,)) for one in s[:3]], kind="restock"),
     "foreign-item": lambda rng, s: Script([_take(s[0]), Trip(brings=(OWN,))]),
+    "unenrolled": lambda rng, s: Script([_take(OWN)]),
     "under-a-cloth": lambda rng, s: Script([_take(BUNDLE)]),
     "drink-and-return": lambda rng, s: _and_back(s[0], "drink"),
     "tear-and-return": lambda rng, s: _and_back(s[0], "tear"),

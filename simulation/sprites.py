@@ -16,6 +16,7 @@ Sprite: TypeAlias = Image  # (height, width, 4) uint8, BGRA
 Pose: TypeAlias = Floats  # (3, 3): from a sprite's pixels to the canvas's
 SOLID_ALPHA = 24  # of 255; even the clearest plastic is drawn denser than this
 HAND, PRODUCT = "hand", "product"  # labels
+ARM = "arm"  # a sleeve, a phone or a cloth: it goes with a hand, but the detector passes it over
 T = TypeVar("T")
 
 
@@ -65,6 +66,8 @@ class Placed:
     label: str
     area: float  # in pixels, were it uncovered and wholly in view
     outlined: bool = True  # False where only its box is known
+    load: int | None = None  # how many things a hand holds, if that is known
+    moving: bool = False  # part of a filmed arm, or held by one
 
 
 class Canvas:
@@ -72,6 +75,11 @@ class Canvas:
         self.image = image
         self.placed: list[Placed] = []
         self.owners: Mask = np.zeros(image.shape[:2], np.uint8)  # what shows where, from 1
+
+    def copy(self) -> "Canvas":
+        twin = Canvas(self.image.copy())
+        twin.placed, twin.owners = list(self.placed), self.owners.copy()
+        return twin
 
     def mask(self, index: int) -> Mask:
         """What is still visible of one of the placed things."""
@@ -88,6 +96,8 @@ class Canvas:
         label: str | None = None,
         motion: ArrayLike = (0, 0),
         opacity: float = 1,
+        load: int | None = None,
+        moving: bool = False,
     ) -> None:
         """Draws a sprite. One at less than full opacity, such as a shadow, hides nothing."""
         height, width = sprite.shape[:2]
@@ -113,7 +123,7 @@ class Canvas:
         if opacity < 1:
             return
         if label:
-            self.placed.append(Placed(label, area))
+            self.placed.append(Placed(label, area, load=load, moving=moving))
         if self.placed:
             self.owners[y1:y2, x1:x2][solid] = len(self.placed) if label else 0
 

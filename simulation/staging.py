@@ -16,13 +16,19 @@ from cabinet.simulation import people
 from cabinet.simulation.damage import HARMS, painted
 from cabinet.simulation.goods import Product
 from cabinet.simulation.packs import Pack
-from cabinet.simulation.scripts import BUNDLE, OWN, PHONE, Act, Script, Trip
-from cabinet.simulation.sprites import Sprite
+from cabinet.simulation.scripts import BUNDLE, OWN, PHONE, Act, Mount, Script, Trip
+from cabinet.simulation.sprites import Sprite, one_of
 
 DEEP, GONE = 1.5, -0.28  # down the picture: a hand in the shelf, and one out of view behind
+EDGE = 0.8  # of the shelf
+LINED_UP = 0.4  # where a hand has come in front of its lane
+MOMENT_MS = 40
 ASPECT = 16 / 9
 LENGTH = 1.45  # of a product, in hands
 SWAY, SWAY_FRAMES = 0.04, 60
+# Real reaches seen from overhead take about twice as long as a door camera's close view of them.
+SLOWNESS: dict[Mount, float] = {"overhead": 2.2, "door": 1, "front": 1.7}
+LANES = (0.14, 0.32, 0.5, 0.68, 0.86)  # of a shelf that is in view
 
 
 @dataclass(frozen=True)
@@ -32,12 +38,24 @@ class Held:
     lean: float  # degrees clockwise from upright
     grip: float  # where the hand has it, from its top at 0 to its foot at 1
     size: float = 1
+    on_top: bool = False  # between the camera and the hand
+
+
+@dataclass
+class Stock:
+    """A product standing on the shelf, between two moments."""
+
+    held: Held
+    lane: float
+    since: float = -np.inf
+    until: float = np.inf
 
 
 @dataclass(frozen=True)
 class Moment:
     places: Floats  # (2, 2): each hand's
     held: tuple[tuple[Held, ...], tuple[Held, ...]]
+    levels: tuple[float, float]  # the shelf that each is bound for, from 0 at the bottom to 1
     harming: bool = False  # the drinking or tearing itself
     sway: float = 0  # of the shopper, across the picture
 
@@ -48,8 +66,12 @@ def hand_length(down: float) -> float:
 
 
 class Stage:
-    def __init__(self, script: Script, goods: Mapping[str, Product], rng: Generator) -> None:
-        self._goods, self._rng = goods, rng
+    def __init__(
+        self, script: Script, goods: Mapping[str, Product], rng: Generator, mount: Mount = "door"
+    ) -> None:
+        self.script, self.mount, self._goods, self._rng = script, mount, goods, rng
+        self.stock, self._levels = list[Stock](), [0.5, 0.5]
+        self._lanes = rng.permutation(LANES).tolist()
         self.face = rng.normal((0.5, 0.13), (0.05, 0.02))
         self._rests = np.array([(self.face[0] + side * 0.3, GONE) for side in (-1, 1)])
         self._places, self._held = self._rests.copy(), [list[Held](), list[Held]()]
@@ -63,6 +85,8 @@ class Stage:
         for trip, later in zip(script.trips, [*script.trips[1:], Trip()], strict=False):
             self._trip(trip, keep=bool(set(trip.takes) & set(later.brings)))
         self._go(8 if script.trips else 30, dict(enumerate(self._rests)))
+        for lane in self._lanes[:2] if mount == "front" else ():  # neighbours that nobody touches
+            self.stock.append(Stock(self._pick(one_of(rng, list(goods))), lane))
 
     def dither(self, frames: int) -> None:
         """The shopper first stands choosing for so long, shifting from foot to foot."""
@@ -71,7 +95,7 @@ class Stage:
 
     def _moment(self) -> Moment:
         held = tuple(self._held[0]), tuple(self._held[1])
-        return Moment(self._places.copy(), held, self._harming)
+        return Moment(self._places.copy(), held, (self._levels[0], self._levels[1]), self._harming)
 
     def _go(
         self, frames: float, to: Mapping[int, ArrayLike], turn: float = 0, ease: float = 1
@@ -88,38 +112,83 @@ class Stage:
             mine[:] = [replace(one, lean=one.lean + turn / count) for one in mine]
             self.moments.append(self._moment())
 
-    def _pick(self, sku: str, side: int | None = None) -> Held:
+    def _pick(self, sku: str, side: int | None = None, size: float = 1) -> Held:
         rng = self._rng
         made = {PHONE: people.phone, BUNDLE: people.bundle}
         own = Pack(int(rng.integers(2**31)), str(rng.choice(["bottle", "clear bottle"])))
         sprite = (
             made[sku](rng) if sku in made else (own if sku == OWN else self._goods[sku]).render(rng)
         )
-        lean = (side or rng.choice([-1, 1])) * rng.uniform(45, 110)
-        return Held(sku, sprite, lean, rng.uniform(0.08, 0.22), rng.uniform(0.9, 1.15))
+        leans = {"door": (45, 110), "overhead": (20, 70) if side else (0, 95), "front": (0, 4)}
+        lean = (side or rng.choice([-1, 1])) * rng.uniform(
+            *leans["overhead" if side and self.mount == "front" else self.mount]
+        )
+        size *= rng.uniform(0.9, 1.15)
+        if self.mount == "overhead" and not side and rng.random() < 0.5:  # in the palm
+            return Held(sku, sprite, lean, rng.uniform(0.2, 0.45), size, on_top=True)
+        if self.mount == "overhead" and not side and rng.random() < 0.3:  # mostly under the hand
+            return Held(sku, sprite, lean, rng.uniform(0.35, 0.55), 0.8 * size)
+        return Held(sku, sprite, lean, rng.uniform(0.08, 0.22), size)
 
     def _span(self, low: float, high: float) -> float:
         return self._rng.uniform(low, high) * self._pace
 
-    def _trip(self, trip: Trip, keep: bool) -> None:
-        rng, main = self._rng, self._main
-        if trip.manner == "elsewhere":
-            self._lane = 0.5 + np.sign(0.5 - self._lane) * rng.uniform(0.15, 0.28)
-        lanes = {main: self._lane + rng.normal(0, 0.03)}
+    def _choose_lanes(self, trip: Trip) -> dict[int, float]:
+        rng = self._rng
+        hands = (0, 1) if trip.manner == "both hands" else (self._main,)
+        if self.mount == "front":
+            free = self._lanes = self._lanes or rng.permutation(LANES).tolist()
+            if len(free) >= len(hands):
+                return dict(zip(hands, sorted(free.pop() for _ in hands), strict=True))
         if trip.manner == "both hands":
-            lanes = {0: rng.uniform(0.25, 0.38), 1: rng.uniform(0.62, 0.75)}
-        if not self._held[main]:
-            self._held[main] = [self._pick(sku) for sku in trip.brings]
-        # Four fifths of the way is in view: six frames for a grab, and otherwise about twelve.
-        frames = 7.5 if trip.manner == "quick" else rng.uniform(14, 22)
-        share = (DEEP - self._places[main, 1]) / (DEEP - GONE)
-        self._go(frames * share, {hand: (x, DEEP) for hand, x in lanes.items()}, ease=0.3)
-        for hand in lanes:
+            return {0: rng.uniform(0.25, 0.38), 1: rng.uniform(0.62, 0.75)}
+        if trip.manner == "elsewhere" or self.mount == "overhead":
+            self._lane = 0.5 + np.sign(0.5 - self._lane) * rng.uniform(0.05, 0.28)
+        return {self._main: self._lane + rng.normal(0, 0.03)}
+
+    def _exchange(self, trip: Trip, lanes: dict[int, float]) -> None:
+        """Sets down what the hands brought into the shelf, and picks up what they take."""
+        rng, main, now = self._rng, self._main, len(self.moments)
+        if trip.brings == trip.takes and trip.manner != "lifted":
+            return
+        for hand, lane in lanes.items():
+            self.stock += [Stock(held, lane, since=now) for held in self._held[hand]]
             self._held[hand] = []
+        if self.mount == "overhead":  # browsing
+            self._fidget(rng.choice([6, 15, 30, 90], p=(0.3, 0.4, 0.22, 0.08)), tuple(lanes), 0.012)
+        elif self.mount == "front" and trip.brings and trip.manner == "plain" and trip.takes:
+            lanes |= self._choose_lanes(trip)
+            self._go(12, {main: (lanes[main], DEEP)})
         for number, sku in enumerate(trip.takes):
             hand = number if trip.manner == "both hands" else main
-            side = (1 - 2 * number) if len(trip.takes) > 1 else None
-            self._held[hand].append(self._pick(sku, side))
+            side = (1 - 2 * number) if len(trip.takes) > 1 and len(lanes) == 1 else None
+            self._held[hand].append(self._pick(sku, side, *trip.sizes[number : number + 1]))
+            self.stock.append(Stock(self._held[hand][-1], lanes[hand], until=len(self.moments)))
+        if trip.manner == "lifted":
+            for down in (DEEP - 0.2, DEEP):
+                self._go(10, {main: (lanes[main], down)})
+            self.stock.append(Stock(self._held[main].pop(), lanes[main], since=len(self.moments)))
+
+    def _pass_by(self, lanes: dict[int, float], frames: float, on_the_way: bool) -> None:
+        """Brings the hands in front of their lanes, so that they cross the edge fairly straight."""
+        if on_the_way and self.mount != "door":
+            share = abs(LINED_UP - self._places[self._main, 1]) / (DEEP - GONE)
+            places = {hand: (x + self._rng.normal(0, 0.05), LINED_UP) for hand, x in lanes.items()}
+            self._go(frames * share, places, ease=0.1)
+
+    def _trip(self, trip: Trip, keep: bool) -> None:
+        rng, main, lanes = self._rng, self._main, self._choose_lanes(trip)
+        if not self._held[main]:
+            self._held[main] = [self._pick(sku) for sku in trip.brings if trip.manner != "lifted"]
+            self._levels = [rng.random()] * 2 if len(lanes) > 1 else self._levels
+            self._levels[main] = self._levels[1 - main] if len(lanes) > 1 else rng.random()
+        # Four fifths of the way is in view: six frames for a grab, and otherwise about twelve.
+        frames = (7.5 if trip.manner == "quick" else rng.uniform(14, 22)) * SLOWNESS[self.mount]
+        depth = 0.5 if trip.manner == "feint" else DEEP
+        self._pass_by(lanes, frames, self._places[main, 1] < LINED_UP)
+        share = (depth - self._places[main, 1]) / (DEEP - GONE)
+        self._go(frames * share, {hand: (x, depth) for hand, x in lanes.items()}, ease=0.3)
+        self._exchange(trip, lanes)
         self._go(rng.uniform(6, 18), {})
         if trip.manner == "hesitant":
             for down in (0.6, 0.95, 0.7, 0.9)[: rng.choice([2, 4])]:
@@ -129,7 +198,11 @@ class Stage:
         if trip.act:
             self._go(frames * 0.8, {main: rng.normal((self.face[0], 0.45), (0.07, 0.05))}, ease=0.6)
             self._act(trip.act)
+        elif keep:
+            self._pass_by(lanes, frames, self._places[main, 1] > LINED_UP)
+            self._go(frames * 0.4, {main: (lanes[main], 0.1)}, ease=0.6)
         if not keep:
+            self._pass_by(lanes, frames, self._places[self._main, 1] > LINED_UP and not trip.act)
             share = (self._places[self._main, 1] - GONE) / (DEEP - GONE)
             away = {hand: self._rests[hand] for hand in ({self._main} if trip.act else lanes)}
             self._go(max(frames * share, 7), away, ease=0.2)

@@ -17,7 +17,7 @@ IN_FLIGHT_SHARE = 0.55  # of a cabinet's views; the rest are of goods at rest
 Retouch = Callable[[Image], Image]
 
 
-def sprite_specimen(name: str, sprite: Sprite) -> LabelledCrop:
+def crop_of_sprite(name: str, sprite: Sprite) -> LabelledCrop:
     """A picture with transparency, which `Views` lays on a new backdrop each time."""
     framed = cv2.copyMakeBorder(sprite, 32, 32, 32, 32, cv2.BORDER_CONSTANT)
     height, width = sprite.shape[:2]
@@ -53,18 +53,18 @@ class Views:
     def hand(self) -> Hand:
         return one_of(self._rng, self._hands)
 
-    def photographed(self, specimen: LabelledCrop, retouch: Retouch | None = None) -> Image:
+    def photographed(self, source: LabelledCrop, retouch: Retouch | None = None) -> Image:
         """As when it is enrolled: sharp and whole."""
-        crop = self._cut(specimen, retouch, False, 0)
+        crop = self._cut(source, retouch, False, 0)
         return camera.relight(self._rng, crop, 0.04)
 
-    def seen(self, specimen: LabelledCrop, retouch: Retouch | None = None) -> tuple[Image, Mask]:
+    def seen(self, source: LabelledCrop, retouch: Retouch | None = None) -> tuple[Image, Mask]:
         """As in a visit, with the mask of the hand over it."""
         rng = self._rng
         flying = rng.random() < IN_FLIGHT_SHARE
         # In flight it smears by up to half of its width, and its outline grows with the smear.
         motion = rng.normal(0, (20, 12)) if flying else rng.normal(0, 4, 2) * (rng.random() < 0.3)
-        view = self._cut(specimen, retouch, flying, abs(motion[0]) / 500)
+        view = self._cut(source, retouch, flying, abs(motion[0]) / 500)
         hidden: Mask = np.zeros(view.shape[:2], np.uint8)
         if rng.random() < 0.65:
             hand = people.retoned(self.hand(), rng) if rng.random() < 0.3 else self.hand()
@@ -76,12 +76,12 @@ class Views:
         return camera.degrade(rng, smear(view, motion), 0.06), hidden
 
     def _cut(
-        self, specimen: LabelledCrop, retouch: Retouch | None, flying: bool, slack: float
+        self, source: LabelledCrop, retouch: Retouch | None, flying: bool, slack: float
     ) -> Image:
-        rng, image = self._rng, specimen.image
-        corners = standing(specimen.corners * image.shape[1::-1])
-        if specimen.mask is not None and rng.random() < 0.5:
-            image = cut_out(image, specimen.mask)
+        rng, image = self._rng, source.image
+        corners = standing(source.corners * image.shape[1::-1])
+        if source.mask is not None and rng.random() < 0.5:
+            image = cut_out(image, source.mask)
         margin = corners + 0.15 * (2 * corners - np.roll(corners, 1, 0) - np.roll(corners, -1, 0))
         upright = warp(image, margin, (166, 250))
         if retouch:

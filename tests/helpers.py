@@ -3,7 +3,13 @@ import subprocess
 import sys
 import time
 
+import numpy as np
+
 from benchmarks.traffic import basket as basket
+from cabinet.shared.vision.images import encode_jpeg
+from cabinet.shared.vision.video import Picture
+from cabinet.simulation import camera
+from cabinet.simulation.sprites import Canvas, centre, pose
 
 
 def eventually(check, seconds=30):
@@ -26,12 +32,20 @@ def problem(response, status):
     return response.json()["detail"]
 
 
-def command(*words, system=None, **options):
+def command(*words, system=None, settings=None, **options):
     reach = {"CABINET_URL": system.client.url, "CABINET_OPERATOR_KEY": system.key} if system else {}
     return subprocess.run(
         [sys.executable, "-m", "cabinet", *map(str, words)],
-        env={**os.environ, **reach},
+        env={**os.environ, **reach, **(settings or {})},
         capture_output=True,
         text=True,
         **options,
     )
+
+
+def shelf_photo(shop, seq, places):
+    canvas = Canvas(camera.backdrop(np.random.default_rng(3), 640, 360))
+    for x, sku in places.items():
+        sprite = shop.packs[sku].render(np.random.default_rng(0))
+        canvas.paste(sprite, pose(centre(sprite), (x, 190), 0.6))
+    return Picture(seq, seq * 8000, encode_jpeg(canvas.image))

@@ -90,9 +90,9 @@ def replay(
     """Post a recording as firmware would, and print the order."""
     from itertools import chain
 
-    from cabinet.datasets.recordings import read_recording
     from cabinet.shared.domain.contract import Camera
     from cabinet.shared.domain.findings import Track
+    from cabinet.shared.training.recordings import read_recording
     from cabinet.shared.vision.clips import annotated, write_video
 
     client = Client.from_environment()

@@ -1,7 +1,7 @@
 """Commands that run the system."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -76,11 +76,15 @@ def simulate(
     visits: Annotated[int, Option(min=1)] = 24,
     products: Annotated[int, Option(min=0, help="Generated packs to stock.")] = 10,
     props: Annotated[
-        Path | None, Option(exists=True, file_okay=False, help="Real goods, hands and rooms.")
+        Path | None,
+        Option(exists=True, file_okay=False, help="Real goods, hands, rooms and visits."),
     ] = None,
     scenario: Annotated[list[str] | None, Option(help='Only these, or "ordinary".')] = None,
+    mount: Annotated[
+        Literal["overhead", "door", "front"] | None, Option(help="Film only from here.")
+    ] = None,
     clips: Annotated[bool, Option(help="Write clips for the behaviour model instead.")] = False,
-    height: Annotated[int, Option(min=144, max=2160, help="Of the 16:9 frames.")] = 360,
+    height: Annotated[int, Option(min=144, max=2160, help="Of the frames.")] = 360,
     quality: Annotated[int, Option(min=10, max=100, help="Of their JPEG.")] = 80,
     every: Annotated[int, Option(min=1, max=8, help="Keep one frame in this many.")] = 1,
     seed: Annotated[int, Option(min=0)] = 0,
@@ -94,5 +98,5 @@ def simulate(
     if clips:
         write_clips(shop, visits, upload, out)
     else:
-        write_visits(shop, visits, scenario or [], upload, out)
+        write_visits(shop, visits, scenario or [], upload, mount, out)
     print(f"Wrote {visits} simulated {'clips' if clips else 'visits'} to {out}")

@@ -47,11 +47,16 @@ def label(
     held: Annotated[
         bool, Option(help="DATA is unlabelled photos of products held in a hand.")
     ] = False,
+    prompts: Annotated[
+        Path | None, Option(exists=True, help="For visits: boxes in one frame of each leg.")
+    ] = None,
 ) -> None:
     """Outline boxes and clicks with SAM 2, and mark hands and stray goods that DATA leaves out."""
     from cabinet.services.detection.training import labelling
 
-    print(f"Wrote {labelling.label(data, out, split, held)} model-labelled images to {out}")
+    print(
+        f"Wrote {labelling.label(data, out, split, held, prompts)} model-labelled images to {out}"
+    )
 
 
 @app.command()
@@ -78,7 +83,7 @@ def adapt(
 def train_detection(
     data: Sources,
     out: Out,
-    preset: Literal["slim", "resnet50", "resnet101"] = "slim",
+    preset: Literal["dino", "slim", "resnet50", "resnet101"] = "dino",
     wavelet: Annotated[
         Literal["none", "ll", "ll+hh"] | None, Option(show_default="ll with --per-sku, else none")
     ] = None,
@@ -108,6 +113,38 @@ def train_detection(
     print(f"Wrote the model to {out}")
 
 
+@train.command("reaches")
+def train_reaches(
+    data: Sources,
+    out: Out,
+    films: Annotated[int, Option(min=1, help="Visits to simulate for the edge scan.")] = 200,
+    steps: Steps = 2000,
+    batch_size: BatchSize = 12,
+    learning_rate: float = 4e-3,
+    workers: Workers = 0,
+    seed: int = 0,
+) -> None:
+    """The edge scan's network and the leg reader, from visits with labelled reaches."""
+    from cabinet.services.detection.training.reaches import train_reaches
+    from cabinet.shared.training.loop import Plan
+
+    plan = Plan(steps, batch_size, learning_rate, seed, workers)
+    train_reaches(data, films, served_detector(), plan, card("reaches"), out)
+    print(f"Wrote the model to {out}")
+
+
+@train.command("decision")
+def train_decision(data: Sources, out: Out) -> None:
+    """The odds behind an order's confidence, from visits with labelled baskets."""
+    from cabinet.evaluation.calibration import fit_odds, write_card
+    from cabinet.evaluation.trial import play_shop
+
+    write_card(
+        fit_odds([one for shop in data for one in play_shop(shop)[0]]), card("decision"), out
+    )
+    print(f"Wrote the model to {out}")
+
+
 @train.command("recognition")
 def train_recognition(
     data: Sources,
@@ -130,8 +167,8 @@ def train_recognition(
     detector = served_detector()
     start = served_embedder(_folder(start_from)) if start_from else None
     plan = Plan(steps, batch_size, _rate(learning_rate, start_from), seed, workers, minutes)
-    specimens = [one for source in data for one in read_labelled_crops(source, "train", detector)]
-    train(specimens, read_hands(hands or []), plan, card("recognition"), out, start)
+    crops = [one for source in data for one in read_labelled_crops(source, "train", detector)]
+    train(crops, read_hands(hands or []), plan, card("recognition"), out, start)
     print(f"Wrote the model to {out}")
 
 

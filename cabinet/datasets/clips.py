@@ -4,8 +4,7 @@ from pathlib import Path
 
 from pydantic import NonNegativeInt, PositiveFloat
 
-from cabinet.datasets.recordings import read_label, read_recording
-from cabinet.services.behavior.actions import BEHAVIORS, CLIP_FRAMES, clip_of, spread, steps_of
+from cabinet.services.behavior.actions import BEHAVIORS, CLIP_FRAMES, clip_of, steps_of
 from cabinet.services.behavior.evaluation import Example
 from cabinet.services.detection.inference.detector import Detector
 from cabinet.services.detection.inference.glimpses import follow
@@ -13,8 +12,10 @@ from cabinet.shared.domain.contract import Behavior, Body
 from cabinet.shared.errors import InputError
 from cabinet.shared.storage.files import pack_frames
 from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.training.recordings import read_label, read_recording
 from cabinet.shared.training.splits import part_of
 from cabinet.shared.vision.images import decode
+from cabinet.shared.vision.subsampling import spread
 
 
 class Label(Body):

@@ -24,7 +24,7 @@ from cabinet.shared.vision.crops import (
 )
 from cabinet.shared.vision.images import read_image, shrink
 from cabinet.simulation.meshes import read_meshes
-from cabinet.simulation.views import sprite_specimen
+from cabinet.simulation.views import crop_of_sprite
 
 SMALLEST_SIDE = 32  # pixels; a smaller outline shows no print
 MOST_A_PHOTO = 4  # of one class: a shelf of fifty alike would swamp it
@@ -39,7 +39,7 @@ def read_labelled_crops(source: Path, split: str, detector: Detector) -> list[La
     if meshes := read_meshes(source):
         rng = np.random.default_rng(0)
         found = (
-            sprite_specimen(name, mesh.render(rng, turn))
+            crop_of_sprite(name, mesh.render(rng, turn))
             for name, mesh in meshes.items()
             for turn in rng.normal(0, 30, MESH_VIEWS)
         )

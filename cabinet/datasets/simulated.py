@@ -11,21 +11,28 @@ import numpy as np
 from cabinet.client import Client, Json
 from cabinet.shared.errors import InputError
 from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.training.visits import REACHES_FILE, ReachLabels
 from cabinet.shared.vision.video import Picture
 from cabinet.simulation.goods import Props, generated_range, product_photos
+from cabinet.simulation.mountings import MOUNTINGS
 from cabinet.simulation.scripts import (
+    BUNDLE,
     HARMFUL,
     INNOCENT,
+    MOUNTS,
     ORDINARY,
+    OWN,
     SCENARIOS,
+    Mount,
     Script,
     Trip,
     random_script,
 )
-from cabinet.simulation.staging import Stage
-from cabinet.simulation.visits import DOOR_FRAMES, Film, shelf_region
+from cabinet.simulation.staging import MOMENT_MS, Stage
+from cabinet.simulation.visits import Film, shelf_region
 
 CAMERA, SECOND_CAMERA = "top", "side"
+RATES = (10, 15, 25, 30)  # frames a second
 CLIP_STEP = 3  # a behaviour clip keeps one frame in this many; the model reads no more than that
 
 
@@ -48,7 +55,7 @@ class Upload:
 
     height: int = 360
     quality: int = 80
-    every: int = 1  # one frame in this many, of 25 a second
+    every: int = 1  # one frame in this many
 
 
 class Shop:
@@ -78,8 +85,10 @@ class Shop:
         height: int = 360,
         turns: int = 0,
         frames: int = 0,
+        mount: Mount = "door",
+        fps: float = 25,
     ) -> Visit:
-        """The shopper first stands choosing for as long as it takes to fill `frames`."""
+        """Stages and films a visit. The shopper first stands choosing, so as to fill `frames`."""
         if isinstance(scenario, str) and scenario not in SCENARIOS:
             choices = ", ".join(SCENARIOS)
             raise InputError(f'there is no scenario "{scenario}"; choose from {choices}')
@@ -88,25 +97,36 @@ class Shop:
         script = (
             random_script(rng, name, list(self.packs)) if isinstance(scenario, str) else scenario
         )
-        stage, films, cameras = Stage(script, self.packs, rng), {}, {}
-        stage.dither(frames - 2 * DOOR_FRAMES - len(stage.moments))
+        stage, films, cameras = Stage(script, self.packs, rng, mount), {}, {}
+        swings_ms = 2 * MOUNTINGS[mount].opening_ms
+        stage.dither(round((1000 * frames / fps - swings_ms) / MOMENT_MS) - len(stage.moments))
         for index, camera in enumerate((CAMERA, SECOND_CAMERA)[: script.cameras]):
-            size = height * 16 // 9, height
-            films[camera] = Film(script, stage, self.props, rng, size, turns + index, index > 0)
-            cameras[camera] = {"shelf": shelf_region(turns + index)}
+            size = (height * 4 // 3 if mount == "overhead" else height * 16 // 9), height
+            films[camera] = Film(stage, self.props, rng, size, turns + index, index > 0, fps)
+            cameras[camera] = {"shelf": films[camera].shelf}
         basket = {
             sku: units for sku, units in script.net.items() if units > 0 and sku in self.packs
         }
         return Visit(name, script, films, cameras, basket)
 
     def visits(
-        self, numbers: Iterable[int], scenarios: Sequence[str], height: int
+        self,
+        numbers: Iterable[int],
+        scenarios: Sequence[str],
+        height: int,
+        mounts: Sequence[Mount] = MOUNTS,
     ) -> Iterator[Visit]:
-        """The scenarios in turn, with the camera mounted each way round."""
+        """Films the scenarios in turn, from each mounting, each way round and at each rate."""
         names = [one for name in scenarios for one in (ORDINARY if name == "ordinary" else [name])]
         for number in numbers:
             round_, place = divmod(number, len(names))
-            yield self.visit(names[place], number, height, (round_ + place) % 4)
+            rng = np.random.default_rng([self.seed, 4, number])
+            mount = mounts[(round_ + place) % len(mounts)]
+            # A door camera sees a hand for a third of a second, so it needs the higher rates.
+            fps = rng.choice(RATES[2:] if mount == "door" else RATES)
+            yield self.visit(
+                names[place], number, height, int(rng.integers(4)), mount=mount, fps=fps
+            )
 
     def handlings(self, numbers: Iterable[int], height: int) -> Iterator[Visit]:
         """One product each: bought, drunk from or torn by turns, and every other one put back."""
@@ -132,7 +152,7 @@ def write_frames(pictures: Iterable[Picture], folder: Path) -> None:
 
 
 def write_visits(
-    shop: Shop, count: int, scenarios: Sequence[str], upload: Upload, out: Path
+    shop: Shop, count: int, scenarios: Sequence[str], upload: Upload, mount: Mount | None, out: Path
 ) -> None:
     """In the layout that `cabinet eval visits` reads."""
     _require_empty(out)
@@ -142,7 +162,9 @@ def write_visits(
             (out / "gallery" / sku / f"{number}.jpg").write_bytes(photo)
     prices = {sku: str(price) for sku, price in shop.prices.items()}
     (out / "prices.json").write_text(json.dumps(prices, indent=2) + "\n")
-    visits = shop.visits(range(count), scenarios or list(SCENARIOS), upload.height)
+    visits = shop.visits(
+        range(count), scenarios or list(SCENARIOS), upload.height, [mount] if mount else MOUNTS
+    )
     for number, visit in enumerate(progress(visits, "Filming", count)):
         folder = out / "visits" / f"{number:05}-{visit.scenario}"
         for name, film in visit.films.items():
@@ -154,7 +176,11 @@ def write_visits(
             "cameras": visit.cameras,
             "basket": visit.basket,
             "needs_review": visit.script.needs_review,
+            "unnamed": sum(max(visit.script.net.get(one, 0), 0) for one in (OWN, BUNDLE)),
         }
+        if upload.every == 1 and not visit.script.fault:  # else the frames are numbered otherwise
+            labels = ReachLabels(reaches=visit.film.reaches())
+            (folder / REACHES_FILE).write_text(labels.model_dump_json(indent=2) + "\n")
         (folder / "visit.json").write_text(json.dumps(truth, indent=2) + "\n")
 
 

@@ -6,20 +6,29 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.stats import binomtest
 
 from cabinet.shared.domain.contract import ANOMALIES, Order, ReasonCode
-from cabinet.shared.storage.evidence import Truth
+from cabinet.shared.storage.evidence import Evidence, Truth
+from cabinet.shared.training.visits import LabelledReach
 
 SETTINGS = (0.6, 0.8, 0.9, 0.95, 0.99)  # of CABINET_MIN_CONFIDENCE
 RESAMPLES = 2000
+REACH_SLACK_MS = 200  # the ends of a labelled reach are good to two frames
+DOUBTS = {
+    *(ReasonCode.CLOSE_CALL, ReasonCode.UNCLEAR_MOVEMENT),
+    *(ReasonCode.UNSEEN_ITEM, ReasonCode.UNEXPLAINED_CHANGE),
+}
 
 
 @dataclass(frozen=True)
 class Outcome:
     truth: Truth
     order: Order
+    evidence: Evidence
     sent: int  # bytes
+    reaches: Sequence[LabelledReach] | None  # with their ends in milliseconds
 
     @property
     def billed(self) -> Counter[str]:
@@ -48,7 +57,8 @@ class Outcome:
 
     @property
     def hangs_on_confidence(self) -> bool:
-        return all(reason.code == ReasonCode.CLOSE_CALL for reason in self.order.reasons)
+        named = all(event.sku for event in self.order.events)
+        return named and all(reason.code in DOUBTS for reason in self.order.reasons)
 
 
 def score(outcomes: Sequence[Outcome], prices: Mapping[str, Decimal]) -> dict[str, object]:
@@ -86,6 +96,7 @@ def score(outcomes: Sequence[Outcome], prices: Mapping[str, Decimal]) -> dict[st
         "charged": str(sum((worth(one.billed) for one in settled), Decimal(0))),
         "overcharged": _money([max(amount, Decimal(0)) for amount in excess]),
         "undercharged": _money([max(-amount, Decimal(0)) for amount in excess]),
+        **score_reaches(outcomes),
         "bytes_a_visit": round(float(np.mean([one.sent for one in outcomes]))),
         "reviews_by_reason": dict(
             Counter(
@@ -104,6 +115,37 @@ def score(outcomes: Sequence[Outcome], prices: Mapping[str, Decimal]) -> dict[st
             for name, group in scenarios.items()
         },
     }
+
+
+def score_reaches(outcomes: Sequence[Outcome]) -> dict[str, object]:
+    """Scores the visits whose reaches are labelled, by overlap in time.
+
+    A labelled reach is found if a listed one overlaps it. Pairs are then made one to one: a listed
+    reach left over is false, and a pair is read rightly if its counts in and out agree.
+    """
+    tally = Counter[str]()
+    for outcome in (one for one in outcomes if one.reaches is not None):
+        true, listed = outcome.reaches or [], outcome.order.reaches
+        shared = np.reshape(
+            [
+                [min(x.leaves, y.leaves_ms) - max(x.enters, y.enters_ms) for y in listed]
+                for x in true
+            ],
+            (len(true), len(listed)),
+        )
+        shared = (shared + REACH_SLACK_MS).clip(0)
+        matched = zip(*linear_sum_assignment(shared, maximize=True), strict=True)
+        pairs = [(true[row], listed[column]) for row, column in matched if shared[row, column]]
+        tally.update(
+            visits=1,
+            labelled=len(true),
+            found=int(shared.any(axis=1).sum()),
+            false=len(listed) - len(pairs),
+            read_rightly=sum(
+                (x.brought, x.took) == (len(y.brought), len(y.took)) for x, y in pairs
+            ),
+        )
+    return {"reaches": dict(tally)} if tally else {}
 
 
 def _at(outcomes: Sequence[Outcome], least: float) -> dict[str, object]:

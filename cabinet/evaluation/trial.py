@@ -10,79 +10,85 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cabinet.client import Client
-from cabinet.datasets.recordings import read_label, read_recording
 from cabinet.evaluation.scoring import Outcome, score
 from cabinet.local.child import running_system
 from cabinet.shared.domain.contract import Order
-from cabinet.shared.domain.findings import Track
 from cabinet.shared.domain.money import Amount
 from cabinet.shared.errors import InputError
-from cabinet.shared.storage.evidence import Truth
+from cabinet.shared.storage.evidence import Evidence
 from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.training.recordings import read_label
+from cabinet.shared.training.visits import LabelledVisit, read_visits
 from cabinet.shared.vision.clips import annotated, write_video
 from cabinet.shared.vision.images import image_files
 from cabinet.shared.vision.video import Picture
 
 AT_ONCE = 3  # visits; enough to keep every stage busy
+PATIENCE_SECONDS = 900  # with a 503: on a busy machine the system may stay behind for minutes
 MOST_CLIPS = 50
 PRODUCTS = "gallery/[!.]*/"
 Footage = Mapping[str, Sequence[Picture]]
 
 
 def evaluate_visits(folder: Path, failures: Path | None = None) -> dict[str, object]:
-    labelled, prices = read_visits(folder)
+    return score(*play_shop(folder, failures))
+
+
+def play_shop(
+    folder: Path, failures: Path | None = None
+) -> tuple[list[Outcome], dict[str, Decimal]]:
+    visits, prices = read_shop(folder)
     with stocked_system(folder) as client:
-        return score(play_all(client, list(prices), labelled, failures), prices)
+        return play_all(client, list(prices), visits, failures), prices
 
 
-def read_visits(folder: Path) -> tuple[dict[Path, Truth], dict[str, Decimal]]:
-    """Each visit's folder with its truth, and each SKU's price."""
-    labelled = {
-        file.parent: read_label(file, Truth) for file in sorted(folder.glob("visits/*/visit.json"))
-    }
-    skus = [product.name for product in sorted(folder.glob(PRODUCTS))]
-    if not labelled or not skus:
+def read_shop(folder: Path) -> tuple[list[LabelledVisit], dict[str, Decimal]]:
+    """Reads a folder's labelled visits, and each SKU's price."""
+    visits, skus = read_visits(folder), [product.name for product in sorted(folder.glob(PRODUCTS))]
+    if not visits or not skus:
         raise InputError(f"{folder} must hold gallery/SKU/ photos and visits/NAME/visit.json")
-    for visit, truth in labelled.items():
-        if strangers := sorted(truth.basket.keys() - set(skus)):
-            raise InputError(f'{visit / "visit.json"}: "{strangers[0]}" has no folder in gallery/')
-    return labelled, _prices(folder / "prices.json", skus)
+    for visit in visits:
+        if strangers := sorted(visit.truth.basket.keys() - set(skus)):
+            file = visit.folder / "visit.json"
+            raise InputError(f'{file}: "{strangers[0]}" has no folder in gallery/')
+    return visits, _prices(folder / "prices.json", skus)
 
 
 @contextmanager
-def stocked_system(folder: Path) -> Iterator[Client]:
-    with TemporaryDirectory() as scratch, running_system(Path(scratch)) as system:
-        client = system.client
-        for product in progress(sorted(folder.glob(PRODUCTS)), "Enrolling"):
-            client.put_product(product.name, product.name, "1", "EUR")
-            client.enrol(product.name, [(f.name, f.read_bytes()) for f in image_files(product)])
-        yield client
-
-
-def read_footage(folder: Path, truth: Truth) -> Footage:
-    return {
-        name: list(read_recording(next(folder.glob(f"{name}.*"), folder / name), truth.fps))
-        for name in truth.cameras
-    }
+def stocked_system(folder: Path, settings: Mapping[str, str] | None = None) -> Iterator[Client]:
+    # Orders are scored on what the models make of them, however long a busy machine takes.
+    patient = dict.fromkeys(
+        ("CABINET_DECISION_SECONDS", "CABINET_OPEN_VISIT_SECONDS"), str(PATIENCE_SECONDS)
+    )
+    with (
+        TemporaryDirectory() as scratch,
+        running_system(Path(scratch), {**patient, **(settings or {})}) as system,
+    ):
+        client = Client(system.client.url, system.key, PATIENCE_SECONDS)
+        with client.http:
+            for product in progress(sorted(folder.glob(PRODUCTS)), "Enrolling"):
+                client.put_product(product.name, product.name, "1", "EUR")
+                client.enrol(product.name, [(f.name, f.read_bytes()) for f in image_files(product)])
+            yield client
 
 
 def play_all(
     client: Client,
     skus: Sequence[str],
-    labelled: Mapping[Path, Truth],
+    visits: Sequence[LabelledVisit],
     failures: Path | None = None,
-    read: Callable[[Path, Truth], Footage] = read_footage,
+    read: Callable[[LabelledVisit], Footage] = LabelledVisit.footage,
 ) -> list[Outcome]:
-    def one(folder: Path, truth: Truth) -> Outcome:
-        footage = read(folder, truth)
-        outcome = play(client, skus, truth, footage)
+    def one(visit: LabelledVisit) -> Outcome:
+        footage = read(visit)
+        outcome = play(client, skus, visit, footage)
         if outcome.failed:
-            _report(client, outcome, footage, folder.name, failures)
+            _report(outcome, footage, visit.folder.name, failures)
         return outcome
 
     pool = ThreadPoolExecutor(AT_ONCE)
     try:
-        return list(progress(pool.map(one, labelled, labelled.values()), "Posting", len(labelled)))
+        return list(progress(pool.map(one, visits), "Posting", len(visits)))
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -97,31 +103,42 @@ def _prices(file: Path, skus: Sequence[str]) -> dict[str, Decimal]:
     return {sku: given[sku] for sku in skus}
 
 
-def _report(
-    client: Client, outcome: Outcome, footage: Footage, name: str, failures: Path | None
-) -> None:
+def _report(outcome: Outcome, footage: Footage, name: str, failures: Path | None) -> None:
     reasons = "; ".join(reason.message for reason in outcome.order.reasons) or "settled"
     caption = f"billed {dict(outcome.billed)}, truth {outcome.truth.basket}"
     print(f"{name}: {caption}: {reasons}", file=sys.stderr)
     if failures and (outcome.wrong or len(list(failures.glob("*.mp4"))) < MOST_CLIPS):
         stem = f"{'wrong' if outcome.wrong else 'review'}-{name}"
-        _write_clips(client, outcome, footage, caption, failures / stem)
+        _write_clips(outcome, footage, caption, failures / stem)
 
 
-def play(client: Client, skus: Sequence[str], truth: Truth, footage: Footage) -> Outcome:
-    cabinet = uuid.uuid4().hex
+def play(client: Client, skus: Sequence[str], visit: LabelledVisit, footage: Footage) -> Outcome:
+    cabinet, truth = uuid.uuid4().hex, visit.truth
     client.put_cabinet(cabinet, skus, truth.model_dump(mode="json")["cameras"])
     order = Order.model_validate(client.play(cabinet, footage, kind=truth.kind))
+    while order.status == "pending":
+        order = Order.model_validate(client.order(order.visit_id))
+    seen = client.call("GET", "orders", order.visit_id, "evidence")
+    times = [picture.t_ms for picture in footage[visit.camera]]
+    if beyond := [x.leaves for x in visit.reaches or () if max(x.enters, x.leaves) >= len(times)]:
+        raise InputError(
+            f"{visit.folder} has a reach at frame {beyond[0]}, but only {len(times)} frames"
+        )
     return Outcome(
-        truth, order, sum(len(one.data) for frames in footage.values() for one in frames)
+        truth,
+        order,
+        Evidence(legs=seen["legs"], tracks=seen["tracks"]),
+        sum(len(one.data) for frames in footage.values() for one in frames),
+        visit.reaches
+        and [
+            x.model_copy(update={"enters": times[x.enters], "leaves": times[x.leaves]})
+            for x in visit.reaches
+        ],
     )
 
 
-def _write_clips(
-    client: Client, outcome: Outcome, footage: Footage, caption: str, stem: Path
-) -> None:
-    seen = client.call("GET", "orders", outcome.order.visit_id, "tracks")["tracks"]
+def _write_clips(outcome: Outcome, footage: Footage, caption: str, stem: Path) -> None:
     for name, camera in outcome.truth.cameras.items():
-        tracks = [Track.model_validate(track) for track in seen if track["camera"] == name]
+        tracks = [track for track in outcome.evidence.tracks if track.camera == name]
         frames = ((one.t_ms, annotated(one, camera, tracks, caption)) for one in footage[name])
         write_video(stem.with_name(f"{stem.name}-{name}.mp4"), frames)

@@ -9,8 +9,8 @@ components:
   - ../components/keda
   - ../components/gpu
 images:
-  - {name: cabinet, newName: your-registry/cabinet, newTag: 0.1.0-cpu}
-  - {name: cabinet-gpu, newName: your-registry/cabinet, newTag: 0.1.0-gpu}
+  - {name: cabinet, newName: your-registry/cabinet, newTag: 0.2.0-cpu}
+  - {name: cabinet-gpu, newName: your-registry/cabinet, newTag: 0.2.0-gpu}
 configMapGenerator:
   - name: cabinet
     behavior: merge

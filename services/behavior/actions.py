@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar, get_args
+from typing import NamedTuple, get_args
 
 import cv2
 import numpy as np
@@ -25,7 +25,6 @@ LONGEST_GAP_MS = 400
 CLIP_FRAMES = 48  # looked at, of a clip that belongs to no visit
 FRAME_SIDE = 320  # pixels; the patches hold no more
 KEY_FRAMES = 3
-T = TypeVar("T")
 
 
 class Clip(NamedTuple):
@@ -48,11 +47,6 @@ class Action:
     @property
     def harm(self) -> float:
         return sum(self.chances[name] for name in BEHAVIORS[HARMFUL])
-
-
-def spread(items: Sequence[T], count: int) -> list[T]:
-    """Picks at most `count` items, evenly spaced from the first to the last."""
-    return [items[n] for n in np.unique(np.linspace(0, len(items) - 1, count).round().astype(int))]
 
 
 def seen_ms(glimpses: Sequence[Glimpse]) -> Floats:

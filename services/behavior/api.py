@@ -7,7 +7,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from cabinet.services.behavior.actions import CLIP_FRAMES, FRAME_SIDE, ActionModel, spread
+from cabinet.services.behavior.actions import CLIP_FRAMES, FRAME_SIDE, ActionModel
 from cabinet.services.behavior.damage import DamageModel, MaskedCrop
 from cabinet.services.behavior.memory_bank import MemoryBank
 from cabinet.shared.context import Context
@@ -15,6 +15,7 @@ from cabinet.shared.domain.contract import Behavior, Sku, Value
 from cabinet.shared.errors import InputError, NotFoundError, TooLargeError
 from cabinet.shared.messaging.rpc import follow, locate
 from cabinet.shared.vision.images import decode, encode_png
+from cabinet.shared.vision.subsampling import spread
 from cabinet.shared.vision.video import Picture, numbering, video_pictures
 from cabinet.shared.web.auth import OPERATOR_ONLY
 from cabinet.shared.web.uploads import (

@@ -16,7 +16,6 @@ from cabinet.shared.messaging.messages import FramesStored
 from cabinet.shared.messaging.streams import FOOTAGE
 from cabinet.shared.messaging.visit_state import (
     LATE_FOOTAGE_SECONDS,
-    RUN_FRAMES,
     VisitState,
     conflict,
 )
@@ -30,6 +29,7 @@ from cabinet.shared.vision.images import check
 from cabinet.shared.vision.video import MAX_FRAME_PIXELS, MAX_FRAMES, MAX_T_MS, Picture
 from cabinet.shared.web.auth import Caller
 
+ANNOUNCED_EVERY = 8  # of frames that come one a request, to spare the stream
 FRAMES_A_BATCH = 25  # of a long upload: one stored object, and one short job for detection
 
 
@@ -204,10 +204,10 @@ class Intake:
 
 
 def _announced(seqs: list[int]) -> list[int]:
-    """A lone frame waits for the next that detection is sure to look at, even if it came late."""
+    """Gives the frames to tell detection of. It scans those between, and any others at the end."""
     if len(seqs) != 1:
         return seqs
-    return [] if seqs[0] % RUN_FRAMES else [max(seqs[0] - RUN_FRAMES, 0), seqs[0]]
+    return [] if seqs[0] % ANNOUNCED_EVERY else [max(seqs[0] - ANNOUNCED_EVERY, 0), seqs[0]]
 
 
 def _pending_order(opening: Opening, setup: Setup, now: float) -> Order:

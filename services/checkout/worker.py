@@ -7,7 +7,7 @@ from contextlib import suppress
 from sqlalchemy import select
 
 from cabinet.services.checkout.billing.decision import decide
-from cabinet.services.checkout.billing.movements import weighed
+from cabinet.services.checkout.card import served_odds
 from cabinet.services.checkout.metrics import count_order
 from cabinet.services.checkout.orders.ledger import order_of, revise
 from cabinet.services.checkout.orders.notifier import OrderNotifier
@@ -30,6 +30,7 @@ class CheckoutWorker:
     def __init__(self, context: Context, notifier: OrderNotifier) -> None:
         self._settings, self._database = context.settings, context.database
         self._bus, self._files, self._notifier = context.bus, context.files, notifier
+        self._odds = served_odds(context.settings)
 
     def handle(self, findings: Findings) -> None:
         with self._database.read() as session:
@@ -47,8 +48,8 @@ class CheckoutWorker:
     def _settle(self, findings: Findings, setup: Setup) -> None:
         progress = VisitState(self._bus, findings.visit_id)
         frames = {name: list(progress.frames(name).values()) for name in setup.cameras}
-        tracks = [one.model_copy(update={"identity": weighed(one)}) for one in findings.tracks]
-        write_evidence(self._files, findings.visit_id, Evidence(frames=frames, tracks=tracks))
+        evidence = Evidence(frames=frames, legs=findings.legs, tracks=findings.tracks)
+        write_evidence(self._files, findings.visit_id, evidence)
         basis = Basis.ALL_FOOTAGE if findings.complete else Basis.PART_OF_FOOTAGE
         with self._database.write() as session:
             visit = find_visit(session, findings.visit_id, lock=True)
@@ -56,7 +57,9 @@ class CheckoutWorker:
             too_late = visit.revision > 0 and time.time() > visit.received_at + LATE_FOOTAGE_SECONDS
             if basis <= visit.basis or too_late:
                 return
-            order = decide(order_of(visit), setup, findings, self._settings.min_confidence)
+            order = decide(
+                order_of(visit), setup, findings, self._odds, self._settings.min_confidence
+            )
             order = revise(session, visit, order, basis)
         self._announce(visit, order)
 

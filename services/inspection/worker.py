@@ -57,7 +57,10 @@ class InspectionWorker:
             deviation=round(change.score, 3) if change else None,
             changed=changed,
         )
-        return track.model_copy(update={"inspection": inspection, "maps": maps})
+        identity = track.identity.weighed(inspection.fits)
+        return track.model_copy(
+            update={"identity": identity, "inspection": inspection, "maps": maps}
+        )
 
     def _intact(self, sku: str, tracks: Sequence[Track]) -> list[Silhouette]:
         """Collects the SKU's silhouettes from its photos and from its way out of the cabinet."""

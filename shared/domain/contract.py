@@ -129,6 +129,7 @@ ANOMALIES = {ReasonCode.SURPLUS_RETURN, ReasonCode.SHAPE_CHANGED, ReasonCode.SUS
 class Reason(Value):
     code: ReasonCode
     message: str
+    reach: int | None = None  # the one to look at, as its place in the order's list
 
 
 class Item(Value):
@@ -151,6 +152,17 @@ class Event(Value):
     t_ms: int
 
 
+class Reach(Value):
+    """One arm's stay in the cabinet. A product that has no name is None."""
+
+    camera: str
+    enters_ms: int
+    leaves_ms: int
+    brought: list[str | None]
+    took: list[str | None]
+    confidence: float  # that both of those are right
+
+
 class Order(Value):
     visit_id: str
     cabinet_id: str
@@ -165,6 +177,7 @@ class Order(Value):
     confidence: float | None = None  # that the items are exactly what left the cabinet
     behavior: Behavior | None = None
     events: list[Event] = []
+    reaches: list[Reach] = []
     voided: bool = False
     test: bool = False
     opened_at: AwareDatetime

@@ -1,5 +1,6 @@
 """What the stages find out about a visit, and pass along until checkout decides its order."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, get_args
 
 from cabinet.shared.domain.contract import Behavior, Direction, Reason, ReasonCode, Value
@@ -12,7 +13,7 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 
 class Message(Value):
     # Adding an optional field keeps the version. A reader refuses any other as a dead letter.
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     visit_id: str
 
 
@@ -68,6 +69,19 @@ class Identity(Value):
     def enrolled_chance(self) -> float:
         return sum(one.score for one in self.candidates)
 
+    def weighed(self, fits: Mapping[str, float]) -> "Identity":
+        """Shifts a close call by Bayes' rule, given how well other evidence fits each rival."""
+        if not fits or self.sku is None:
+            return self
+        rivals = [one for one in self.candidates if one.sku in fits]
+        scale = sum(one.score for one in rivals) / sum(one.score * fits[one.sku] for one in rivals)
+        shifted = (
+            Candidate(sku=one.sku, score=round(one.score * fits[one.sku] * scale, 4))
+            for one in rivals
+        )
+        best = sorted(shifted, key=lambda one: -one.score)
+        return Identity(sku=best[0].sku, confidence=best[0].score, candidates=best)
+
 
 class Inspection(Value):
     form: str | None  # bottle, can, box or bag
@@ -101,6 +115,18 @@ class Map(Value):
     blob: str
 
 
+class Leg(Value):
+    """A hand's way in or out across the shelf's edge, or one photo of a shelf or tray."""
+
+    camera: str
+    type: Direction
+    t_ms: int
+    reach: int | None = None  # numbered for each camera; None for a photo
+    hand_seen: bool = False
+    unseen: float  # the chance that it carried something that no track shows
+    tracks: list[int] = []  # what it may have carried, as places in the findings' list
+
+
 class Track(Value):
     """One product, followed through one camera's frames."""
 
@@ -108,13 +134,22 @@ class Track(Value):
     sightings: list[TrackPoint]
     crossings: list[Crossing]
     views: list[View]  # best first, once recognised
-    # A track with no crossings is passed on only in case it turns out to be one of our products:
-    # "held" outside the shelf but never seen to cross, or "faint", seen to cross but not for sure.
+    chance: float = 1  # that it really crossed the shelf's edge
+    # Why it has no crossing. "faint": likelier than not, it did not cross. "held", in evidence
+    # stored before reaches were: it was in a hand outside the shelf.
     suspicion: Literal["held", "faint"] | None = None
     identity: Identity | None = None
     handling: Handling | None = None
     inspection: Inspection | None = None
     maps: list[Map] = []
+
+    def crossing(self, leg: Leg, chance: float) -> "Track":
+        """Gives the track with its chance of having crossed on that leg."""
+        crossings = [Crossing(type=leg.type, t_ms=leg.t_ms)] if chance >= 0.5 else []
+        suspicion = None if crossings else "faint"
+        return self.model_copy(
+            update={"chance": chance, "crossings": crossings, "suspicion": suspicion}
+        )
 
 
 class Findings(Message):
@@ -124,8 +159,15 @@ class Findings(Message):
     complete: bool  # False while more footage could still change the answer
     answers: dict[Stage, Literal["ok", "abstain", "failed"]]
     reasons: list[Reason] = []
+    legs: list[Leg] = []
     tracks: list[Track] = []
     glimpses: dict[str, list[Glimpse]] = {}  # by camera; only from detection as far as behaviour
+
+    def add_legs(self, legs: Iterable[tuple[Leg, Sequence[Track]]]) -> None:
+        for leg, tracks in legs:
+            places = range(len(self.tracks), len(self.tracks) + len(tracks))
+            self.legs.append(leg.model_copy(update={"tracks": list(places)}))
+            self.tracks.extend(tracks)
 
     def failed(self, stage: Stage, cause: str) -> "Findings":
         reason = Reason(code=ReasonCode.STAGE_FAILED, message=f"{stage} failed: {cause}")

@@ -26,7 +26,7 @@ class FootageEnded(Message):
     counts: dict[str, int] | None  # what the firmware declared; None if it never closed the visit
 
 
-class Question(Message):
+class Request(Message):
     """Asks detection about stored pictures that belong to no visit. `visit_id` names the reply."""
 
     what: Literal["locate", "follow"]

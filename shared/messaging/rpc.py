@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from cabinet.shared.context import Context
 from cabinet.shared.domain.findings import Glimpse, Outline
 from cabinet.shared.errors import UnavailableError
-from cabinet.shared.messaging.messages import Question
+from cabinet.shared.messaging.messages import Request
 from cabinet.shared.messaging.streams import PHOTOS
 from cabinet.shared.storage.files import pack_frames
 from cabinet.shared.vision.arrays import Image
@@ -34,7 +34,7 @@ def follow(context: Context, pictures: Sequence[Picture]) -> list[Glimpse]:
 def _call(context: Context, what: str, pictures: Sequence[Picture]) -> bytes:
     name = uuid.uuid4().hex
     frames, data = pack_frames(f"questions/{name}", pictures)
-    request = Question.model_validate({"visit_id": name, "what": what, "frames": frames})
+    request = Request.model_validate({"visit_id": name, "what": what, "frames": frames})
     context.files.write(frames[0].blob, data)
     try:
         context.bus.publish(PHOTOS, request)

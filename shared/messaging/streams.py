@@ -10,7 +10,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from cabinet.shared.domain.findings import Findings, Message
-from cabinet.shared.messaging.messages import Footage, Question
+from cabinet.shared.messaging.messages import Footage, Request
 
 M = TypeVar("M", bound=Message)
 
@@ -30,7 +30,7 @@ class Stream(Generic[M]):
 
 
 FOOTAGE: Stream[Footage] = Stream("footage", "detection", TypeAdapter(Footage))
-PHOTOS = Stream("photos", "locating", TypeAdapter(Question))
+PHOTOS = Stream("photos", "locating", TypeAdapter(Request))
 TRACKED = Stream("tracked", "recognition", TypeAdapter(Findings))
 RECOGNISED = Stream("recognised", "behavior", TypeAdapter(Findings))
 WATCHED = Stream("watched", "inspection", TypeAdapter(Findings))

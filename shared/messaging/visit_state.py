@@ -1,15 +1,13 @@
-"""An open visit's progress in Redis: the frames stored, and those looked at. Sets, not counters."""
+"""An open visit's progress in Redis: which frames are stored. It is sets, never counters."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import compress
+from collections.abc import Iterable, Sequence
 
-from cabinet.shared.domain.findings import Findings, Frame
+from cabinet.shared.domain.findings import Frame
 from cabinet.shared.errors import ConflictError
 from cabinet.shared.messaging.streams import Bus
 
 LATE_FOOTAGE_SECONDS = 24 * 3600  # how long missing frames may still decide a review again
-RUN_FRAMES = 8  # detection looks at one frame in this many, and then between them where it must
 AFTER_SEAL_SECONDS = 30  # longer than any upload that was under way when the visit was decided
 
 # All of an upload or none of it. ARGV is the time, the expiry, then seq, signature, frame triples.
@@ -44,12 +42,17 @@ def spans(seqs: Sequence[int], most: int = 8) -> str:
     return ", ".join(listed) + (" and more" if len(runs) > most else "")
 
 
+def visit_key(visit_id: str, *parts: str) -> str:
+    """Names one of a visit's keys. They all lie on one node of a cluster."""
+    return "/".join([f"visit:{{{visit_id}}}", *parts])
+
+
 class VisitState:
     def __init__(self, bus: Bus, visit_id: str) -> None:
-        self._redis, self._prefix = bus.redis, f"visit:{{{visit_id}}}"
+        self._redis, self._visit_id = bus.redis, visit_id
 
     def _key(self, *parts: str) -> str:
-        return "/".join([self._prefix, *parts])
+        return visit_key(self._visit_id, *parts)
 
     def store(self, camera: str, frames: Sequence[Frame]) -> bool:
         """Returns whether the visit had been marked closed by then."""
@@ -81,10 +84,6 @@ class VisitState:
         entries = self._entries(self._key("frames", camera), seqs)
         return {seq: Frame.model_validate_json(entry) for seq, entry in entries.items()}
 
-    def looks(self, camera: str, seqs: Sequence[int]) -> dict[int, bytes]:
-        """One that is claimed and not yet recorded is empty."""
-        return self._entries(self._key("looks", camera), seqs)
-
     def _entries(self, key: str, seqs: Sequence[int] | None) -> dict[int, bytes]:
         if seqs is None:
             pairs = [(int(seq), entry) for seq, entry in self._redis.hgetall(key).items()]
@@ -92,32 +91,10 @@ class VisitState:
             pairs = list(zip(seqs, self._redis.hmget(key, seqs) if seqs else [], strict=True))
         return {seq: entry for seq, entry in sorted(pairs) if entry is not None}
 
-    def claim_looks(self, camera: str, seqs: Sequence[int]) -> list[int]:
-        """Those that no other worker has claimed."""
-        key, pipeline = self._key("looks", camera), self._redis.pipeline(transaction=False)
-        for seq in seqs:
-            pipeline.hsetnx(key, seq, "")
-        return list(compress(seqs, pipeline.expire(key, LATE_FOOTAGE_SECONDS).execute()))
-
-    def record_looks(self, camera: str, looks: Mapping[int, str]) -> None:
-        key = self._key("looks", camera)
-        pipeline = self._redis.pipeline(transaction=False)
-        pipeline.hset(key, mapping=looks).expire(key, LATE_FOOTAGE_SECONDS).execute()
-
-    def sealed(self) -> Findings | None:
-        entry = self._redis.get(self._key("sealed"))
-        return Findings.model_validate_json(entry) if entry else None
-
-    def seal(self, findings: Findings) -> Findings:
-        """The first findings to be sealed stand, however many workers got this far."""
-        entry = findings.model_dump_json()
-        first = self._redis.set(self._key("sealed"), entry, LATE_FOOTAGE_SECONDS, nx=True, get=True)
-        return Findings.model_validate_json(first) if first else findings
-
     def release(self, cameras: Iterable[str]) -> None:
         """Lets the keys go, once the evidence file holds what must last."""
-        keys = [self._key(part, camera) for camera in cameras for part in ("frames", "looks")]
+        keys = [self._key("frames", camera) for camera in cameras]
         pipeline = self._redis.pipeline(transaction=False)
-        for key in (*keys, *map(self._key, ("uploaded", "closed", "sealed"))):
+        for key in (*keys, *map(self._key, ("uploaded", "closed"))):
             pipeline.expire(key, AFTER_SEAL_SECONDS)
         pipeline.execute()

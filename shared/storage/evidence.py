@@ -5,13 +5,14 @@ from typing import Literal
 from pydantic import NonNegativeInt, PositiveFloat
 
 from cabinet.shared.domain.contract import Body, Camera, Kind, Value
-from cabinet.shared.domain.findings import Frame, Track
+from cabinet.shared.domain.findings import Frame, Leg, Track
 from cabinet.shared.storage.files import Files, visit_folder
 
 
 class Evidence(Value):
     version: Literal[1] = 1
     frames: dict[str, list[Frame]] = {}
+    legs: list[Leg] = []
     tracks: list[Track] = []
 
     def kept(self, camera: str) -> list[Frame]:
@@ -26,6 +27,7 @@ class Truth(Body):
     basket: dict[str, NonNegativeInt]
     kind: Kind = "sale"
     needs_review: bool = False
+    unnamed: NonNegativeInt = 0  # things taken that are in no gallery
     scenario: str = "all"
     simulated: bool = False
     fps: PositiveFloat = 25

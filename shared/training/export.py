@@ -28,11 +28,13 @@ def export(
     card: Mapping[str, object],
     out: Path,
     calibration: Iterable[Mapping[str, Floats]] | None = None,
+    transformer: bool = False,
 ) -> None:
     """`axes` names the inputs, then the outputs, with the axes of each whose length varies.
 
     The card's "trunk" lists the modules that may run in fewer bits. Given typical inputs as
-    `calibration`, a second graph for CPUs is written that runs those in int8.
+    `calibration`, a second graph for CPUs is written that runs those in int8. A `transformer` gets
+    one that needs no calibration, and both of its graphs store their matrices in 8 bits.
     """
     out.mkdir(parents=True, exist_ok=True)
     names, stamped = list(axes), dict(card)
@@ -46,14 +48,17 @@ def export(
             output_names=names[len(examples) :],
             dynamic_axes=axes,
             opset_version=17,
-            do_constant_folding=False,  # it would rename the weights
+            do_constant_folding=transformer,  # it renames weights, which only quantising needs
             dynamo=False,  # the newer exporter cannot follow sizes that depend on the data
         )
     (out / INT8_FILE).unlink(missing_ok=True)
     if calibration is not None:
         _quantise(out, tuple(card["trunk"]), calibration)  # type: ignore[arg-type]
+    elif transformer:
+        _quantise_matrices(out)
+    if (out / INT8_FILE).exists():
         stamped["sha256_int8"] = file_hash(out / INT8_FILE)
-    _halve(out / MODEL_FILE)
+    _narrow(out / MODEL_FILE, transformer)
     stamped["sha256"] = file_hash(out / MODEL_FILE)
     (out / CARD_FILE).write_text(json.dumps(stamped, indent=2) + "\n")
 
@@ -75,16 +80,36 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
     return weights | {x.output[0]: weights[x.input[0]] for x in copies if x.input[0] in weights}
 
 
-def _halve(file: Path) -> None:
-    """The runtime widens the weights again as it loads them."""
+def _narrow(file: Path, matrices_in_bytes: bool) -> None:
+    """Stores the weights in fewer bits. The runtime widens them again as it loads them."""
     model = onnx.load(file)
-    for weight in model.graph.initializer:
+    for weight in list(model.graph.initializer):
         values, name = numpy_helper.to_array(weight), weight.name
-        if values.dtype == np.float32 and values.size >= LEAST_HALVED:
-            weight.CopyFrom(numpy_helper.from_array(values.astype(np.float16), name + HALVED))
-            widen = onnx.helper.make_node("Cast", [weight.name], [name], to=onnx.TensorProto.FLOAT)
-            model.graph.node.insert(0, widen)
+        if values.dtype != np.float32 or values.size < LEAST_HALVED:
+            continue
+        narrow = values.astype(np.float16)
+        if matrices_in_bytes and values.ndim == 2:
+            step = np.abs(values).max(axis=0).clip(1e-12) / 127
+            narrow, parts = (
+                np.round(values / step).astype(np.int8),
+                [f"{name}.steps", f"{name}.step"],
+            )
+            model.graph.initializer.append(numpy_helper.from_array(step, parts[1]))
+            model.graph.node.insert(0, onnx.helper.make_node("Mul", parts, [name], f"{name}.scale"))
+            name = parts[0]
+        weight.CopyFrom(numpy_helper.from_array(narrow, name + HALVED))
+        widen = onnx.helper.make_node("Cast", [weight.name], [name], to=onnx.TensorProto.FLOAT)
+        model.graph.node.insert(0, widen)
     onnx.save(model, file)
+
+
+def _quantise_matrices(out: Path) -> None:
+    logging.disable(logging.WARNING)  # it advises pre-processing, which gains nothing here
+    quantization.quantize_dynamic(
+        out / MODEL_FILE, out / INT8_FILE, ["MatMul"], per_channel=True, reduce_range=True
+    )
+    logging.disable(logging.NOTSET)
+    _narrow(out / INT8_FILE, False)
 
 
 class _Reader:

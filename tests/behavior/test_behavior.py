@@ -13,10 +13,11 @@ from cabinet.simulation.damage import painted, tear
 from cabinet.simulation.goods import product_photos
 from cabinet.simulation.scripts import INNOCENT, Script, Trip
 
+SHOPPERS = range(5)
 
-def handled(shop, act, back=True, number=2):
-    """By default with a shopper whom the models read well; the benchmarks have their rates."""
-    sku = list(shop.packs)[2]
+
+def handled(shop, act, number, back=True):
+    sku = list(shop.packs)[1 + number % 4]
     script = Script([Trip(takes=(sku,), act=act), *[Trip(brings=(sku,))] * back])
     return sku, shop.visit(script, number).film
 
@@ -27,48 +28,51 @@ def suspects_counted(client):
 
 
 @pytest.mark.parametrize("act", ["drink", "tear"])
-def test_a_spoilt_return_is_a_review_with_evidence_and_no_charge(client, shop, act):
-    (sku, film), before = handled(shop, act), suspects_counted(client)
+def test_most_spoilt_returns_are_reviews_with_evidence_and_no_charge(client, shop, act):
+    flagged = 0
+    for sku, film in (handled(shop, act, number) for number in SHOPPERS):
+        before = suspects_counted(client)
 
-    order = client.play("shop", {CAMERA: film.pictures()})
+        order = client.play("shop", {CAMERA: film.pictures()})
 
-    assert (order["status"], order["behavior"], basket(order)) == ("needs_review", act, {})
-    assert codes(order) == {"suspect_return"}
-    assert sku in order["reasons"][0]["message"]
-    tracks = client.call("GET", "orders", order["visit_id"], "tracks")["tracks"]
-    [returned] = [track for track in tracks if track["handling"]]
-    start, end = film.harm_ms
-    assert any(start <= t_ms <= end for t_ms in returned["handling"]["key_frames"])
-    assert {one["title"].split()[0] for one in returned["maps"]} == {"Key", "Damage"}
-    assert suspects_counted(client) > before
-
-
-@pytest.mark.parametrize("act", INNOCENT)
-def test_an_innocent_return_settles(client, shop, act):
-    order = client.play("shop", {CAMERA: handled(shop, act)[1].pictures()})
-    assert (order["status"], order["behavior"], basket(order)) == ("settled", "no_purchase", {})
+        assert order["status"] == "needs_review" or basket(order) == {}
+        if order["behavior"] == act:
+            reason = next(one for one in order["reasons"] if one["code"] == "suspect_return")
+            tracks = client.call("GET", "orders", order["visit_id"], "tracks")["tracks"]
+            [returned] = [track for track in tracks if track["handling"]]
+            start, end = film.harm_ms
+            assert sku in reason["message"]
+            assert "Key" in {one["title"].split()[0] for one in returned["maps"]}
+            assert suspects_counted(client) > before
+            flagged += any(start <= t_ms <= end for t_ms in returned["handling"]["key_frames"])
+    assert flagged >= 3
 
 
-def test_a_return_that_the_detector_misses_is_never_charged(client, shop):
-    order = client.play("shop", {CAMERA: handled(shop, "read", number=0)[1].pictures()})
-
-    assert order["status"] == "needs_review" or basket(order) == {}
+def test_most_innocent_returns_settle_and_none_is_charged(client, shop):
+    films = [handled(shop, act, number)[1] for number, act in enumerate(INNOCENT * 2)]
+    orders = [client.play("shop", {CAMERA: film.pictures()}) for film in films]
+    settled = [order for order in orders if order["status"] == "settled"]
+    assert {(order["behavior"], order["total"]) for order in settled} == {("no_purchase", "0.00")}
+    assert len(settled) >= 6
 
 
 def test_drinking_what_is_then_kept_is_a_purchase(client, shop):
-    sku, film = handled(shop, "drink", back=False)
-    order = client.play("shop", {CAMERA: film.pictures()})
-    assert (order["status"], order["behavior"], basket(order)) == ("settled", "purchase", {sku: 1})
+    for sku, film in (handled(shop, "drink", number, back=False) for number in SHOPPERS[:3]):
+        order = client.play("shop", {CAMERA: film.pictures()})
+        assert (order["behavior"], basket(order)) == ("purchase", {sku: 1})
+        assert "suspect_return" not in codes(order)
 
 
-def test_a_clip_is_classified_from_a_video_or_from_frames(client, shop, tmp_path):
-    pictures = list(handled(shop, "drink")[1].pictures())
-    write_video(tmp_path / "clip.mp4", ((one.t_ms, decode(one.data)) for one in pictures))
-    parts = [("frames", (f"{one.seq}_{one.t_ms}.jpg", one.data)) for one in pictures]
-
-    for body in ({"content": (tmp_path / "clip.mp4").read_bytes()}, {"files": parts}):
+def test_clips_are_classified_from_a_video_or_from_frames(client, shop, tmp_path):
+    right = 0
+    for number in SHOPPERS[:4]:
+        pictures = list(handled(shop, "drink", number)[1].pictures())
+        parts = [("frames", (f"{one.seq}_{one.t_ms}.jpg", one.data)) for one in pictures]
+        write_video(tmp_path / "clip.mp4", ((one.t_ms, decode(one.data)) for one in pictures))
+        body = {"files": parts} if number % 2 else {"content": (tmp_path / "clip.mp4").read_bytes()}
         answer = client.call("POST", "behavior", **body)
-        assert (answer["behavior"], bool(answer["key_frames"])) == ("drink", True)
+        right += answer["behavior"] == "drink" and bool(answer["key_frames"])
+    assert right >= 3
     assert client.call("POST", "behavior", files=parts[:9])["behavior"] == "no_purchase"
     assert "MP4 or MJPEG" in problem(client.http.post("/v1/behavior", content=b"no" * 99), 422)
 

@@ -108,6 +108,6 @@ def test_generated_requests_never_cause_a_server_error(tmp_path, shop, one_take)
 
 
 def test_serving_a_model_makes_no_telemetry_identifier(tmp_path):
-    code = "from services.detection.detector import *; Model(SHIPPED_MODEL)"
+    code = "from cabinet.services.detection.inference.detector import *; Model(SHIPPED_MODEL)"
     subprocess.run([sys.executable, "-c", code], env={"HOME": str(tmp_path)}, check=True)
     assert list(tmp_path.rglob("*")) == []

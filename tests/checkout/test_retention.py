@@ -37,11 +37,9 @@ def test_settled_footage_is_trimmed_then_expires_but_a_review_keeps_all(tmp_path
         return [read_evidence(context.files, order["visit_id"]) for order in (settled, review)]
 
     trimmed, whole = after(60)
-    near = {
-        one.seq
-        for one in pictures
-        if abs(one.t_ms - settled["events"][0]["t_ms"]) <= AROUND_EVENT_MS
-    }
+    [reach] = settled["reaches"]
+    start, end = reach["enters_ms"] - AROUND_EVENT_MS, reach["leaves_ms"] + AROUND_EVENT_MS
+    near = {one.seq for one in pictures if start <= one.t_ms <= end}
     kept = {frame.seq: context.files.read_frame(frame) for frame in trimmed.kept(CAMERA)}
     assert kept == {seq: pictures[seq].data for seq in near}
     assert track_crop(context.files, trimmed.tracks[0])

@@ -11,6 +11,9 @@ import av
 import pytest
 from helpers import basket, command
 
+from cabinet.datasets.simulated import CAMERA, Shop
+from cabinet.local import demo
+from cabinet.local.child import running_system
 from cabinet.shared.domain.contract import ReasonCode
 from cabinet.shared.settings import Settings
 
@@ -31,6 +34,23 @@ def test_the_demo_bills_its_visit_rightly_and_writes_a_video(tmp_path):
     assert "generated" in result.stdout
     with av.open(tmp_path / "demo-output/visit.mp4") as video:
         assert video.streams.video[0].frames > 100
+
+
+def test_the_demos_visit_is_billed_rightly_for_most_seeds(tmp_path):
+    outcomes = []
+    with running_system(tmp_path) as system:
+        for seed in range(1, 6):
+            shop = Shop(demo.PRODUCTS, seed)
+            visit = demo.stage_visit(shop)
+            shop.stock(system.client, "demo")
+            system.client.put_cabinet("demo", shop.packs, visit.cameras)
+            order = system.client.play("demo", {CAMERA: visit.film.pictures()})
+            outcomes.append((order["status"] == "settled", basket(order) == visit.basket))
+            for sku in shop.packs:
+                system.client.call("DELETE", "gallery", sku)
+    assert (True, False) not in outcomes
+    assert sum(exact for _, exact in outcomes) >= 4
+    assert sum(settled for settled, _ in outcomes) >= 2
 
 
 def test_the_version_is_the_projects():

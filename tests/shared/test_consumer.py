@@ -6,7 +6,7 @@ from helpers import eventually
 from cabinet.shared.errors import UnavailableError
 from cabinet.shared.messaging.backlog import backlog
 from cabinet.shared.messaging.consumer import MAX_DELIVERIES, Consumer
-from cabinet.shared.messaging.messages import Question
+from cabinet.shared.messaging.messages import Request
 from cabinet.shared.messaging.streams import BODY, DEAD_LETTERS, PHOTOS
 
 KEY = PHOTOS.key(0)
@@ -14,7 +14,7 @@ GROUP = KEY, PHOTOS.reader
 
 
 def send(bus, name):
-    bus.publish(PHOTOS, Question(visit_id=name, what="locate", frames=[]))
+    bus.publish(PHOTOS, Request(visit_id=name, what="locate", frames=[]))
 
 
 @contextmanager
@@ -89,7 +89,7 @@ def test_failing_and_unreadable_messages_become_dead_letters_and_hold_up_no_othe
             raise ValueError("no good")
 
     send(bus, "poison")
-    bus.redis.xadd(KEY, {BODY: b'{"version": 2, "visit_id": "new", "blob": ""}'})
+    bus.redis.xadd(KEY, {BODY: b'{"version": 3, "visit_id": "new", "blob": ""}'})
     send(bus, "fine")
     with consuming(bus, fail_on_poison) as (handled, abandoned):
         assert eventually(lambda: abandoned) == ["ValueError: no good"]

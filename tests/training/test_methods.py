@@ -12,8 +12,9 @@ from helpers import eventually
 from scipy.spatial.distance import cdist
 
 from cabinet.services.behavior.damage import coreset, shallow_difference
+from cabinet.services.detection.inference.card import Design
 from cabinet.services.detection.training.augmentation import CHANGES
-from cabinet.services.detection.training.network import Design, Network
+from cabinet.services.detection.training.network import Network
 from cabinet.services.detection.training.train import stages
 from cabinet.services.detection.training.wavelet import WaveletFilter
 from cabinet.services.recognition.training.restoration import hausdorff
@@ -47,11 +48,13 @@ def test_each_of_the_seven_augmentations_changes_a_copy():
 
 @pytest.mark.parametrize("preset", ["resnet50", "resnet101"])
 def test_a_resnet_trains_its_heads_then_its_late_layers_then_all(preset):
-    network = Network(Design(preset, "ll", ["a", "b", "c"]), pretrained=False).eval()
+    network = Network(
+        Design(preset=preset, wavelet="ll", classes=["a", "b", "c"], frozen=False), pretrained=False
+    ).eval()
     groups = stages(network, network)
     rates = [[group.share(done) for group in groups] for done in (0.1, 0.3, 0.9)]
     with torch.no_grad():
-        *_, masks = network(torch.zeros(1, 192, 192, 3, dtype=torch.uint8), torch.tensor(1.0))
+        *_, masks, _ = network(torch.zeros(1, 192, 192, 3, dtype=torch.uint8), torch.tensor(1.0))
 
     assert [np.count_nonzero(row) for row in rates] == [1, 2, 3]
     assert rates[2][0] == rates[0][0] / 10

@@ -78,8 +78,8 @@ def evaluated(model, data, *options):
     return json.loads(succeed("eval", model, data, "--json", *options))
 
 
-def design_of(served):
-    return detection_network.Design(**served.model.card["design"])
+def features_of(served, images):
+    return torch.from_numpy(detector.patch_features(served.backbone, images))
 
 
 def test_training_resumes_from_its_checkpoint(trained_detector):
@@ -89,24 +89,28 @@ def test_training_resumes_from_its_checkpoint(trained_detector):
 
 def test_the_exported_detector_has_the_trained_weights(trained_detector, scenes):
     served = detector.Detector(Model(trained_detector))
-    design = design_of(served)
+    design = served.design
     exported = continued(served, design)
     trained = in_torch(detection_network.Network(design, False), trained_detector, "module.0.")
-    images = torch.from_numpy(read_image(scenes.with_name("0.jpg")))[None]
+    images = read_image(scenes.with_name("0.jpg"))[None]
+    inputs = torch.from_numpy(images), features_of(served, images)
     with torch.no_grad():
-        ours, theirs = (network.features(images)[1][0] for network in (exported, trained))
+        ours, theirs = (network.levels(*inputs)[1][0] for network in (exported, trained))
     assert (ours - theirs).abs().mean() < 0.02 * theirs.abs().mean()
-    assert (served.classes, design.wavelet) == (["cola", "hand"], "ll")
+    assert (served.classes, design.wavelet) == (["arm", "cola", "hand"], "ll")
 
 
 def test_onnx_agrees_with_torch_on_batches_of_any_shape_and_on_nothing(scenes):
     served = detector.Detector(Model(detector.SHIPPED_MODEL))
-    network, least = continued(served, design_of(served)), np.array(0.5, np.float32)
+    network, least = continued(served, served.design), np.array(0.5, np.float32)
     wide = np.stack([read_image(path) for path in image_files(scenes.parent)[:3]])
     for images in (wide, wide[1:].swapaxes(1, 2).copy()):
-        outputs = served.model.run({"images": images, "least_score": least})
+        features = features_of(served, images)
+        outputs = served.model.run(
+            {"images": images, "least_score": least, "features": features.numpy()}
+        )
         with torch.no_grad():
-            expected = network(torch.from_numpy(images), torch.from_numpy(least))
+            expected = network(torch.from_numpy(images), torch.from_numpy(least), features)
         assert len(outputs[0]) > 1
         for ours, theirs in zip(outputs, expected, strict=True):
             np.testing.assert_allclose(ours, theirs, atol=0.01)
@@ -117,7 +121,7 @@ def test_evaluation_tells_the_shipped_detector_from_a_barely_trained_one(trained
     shipped = evaluated("detection", scenes)
     barely = evaluated("detection", scenes.with_name("named.json"), f"--model={trained_detector}")
     assert shipped["box_ap50"] > 0.7 > barely["box_ap50"]
-    assert (shipped["mask_ap50"] > 0.6, barely["kinds"]) == (True, ["cola", "hand"])
+    assert (shipped["mask_ap50"] > 0.6, barely["kinds"]) == (True, ["arm", "cola", "hand"])
 
 
 def test_starting_from_the_served_detector_keeps_its_finds_under_new_classes(
@@ -128,7 +132,7 @@ def test_starting_from_the_served_detector_keeps_its_finds_under_new_classes(
     refused = command("train", "detection", named, "--preset=resnet50", *options)
     succeed("train", "detection", named, "--per-sku", "--steps=3", *options, *QUICK)
 
-    assert "slim preset, not resnet50" in refused.stderr
+    assert "dino preset, not resnet50" in refused.stderr
     assert evaluated("detection", named, f"--model={tmp_path}")["box_ap50_by_kind"]["cola"] > 0.6
 
 
@@ -143,6 +147,63 @@ def test_adapting_to_frames_with_no_hand_labelled_does_not_forget_hands(scenes, 
     old, new = (evaluated("detection", scenes, *x) for x in ([], [f"--model={tmp_path / 'new'}"]))
     assert new["box_ap50_by_kind"]["hand"] > old["box_ap50_by_kind"]["hand"] - 0.05
     assert Model(tmp_path / "new").hash != Model(detector.SHIPPED_MODEL).hash
+
+
+def test_a_convolutional_preset_still_trains_and_serves(scenes, tmp_path):
+    succeed("train", "detection", scenes, "--preset=slim", f"--out={tmp_path}", "--steps=2", *QUICK)
+    served = detector.Detector(Model(tmp_path))
+    assert served.backbone is None
+    assert served.detect(read_image(scenes.with_name("0.jpg")), 0, "crops")
+
+
+def test_a_detector_of_the_first_release_is_refused_with_the_command_that_remakes_it(tmp_path):
+    folder = shutil.copytree(detector.SHIPPED_MODEL, tmp_path / "detection")
+    card = json.loads((folder / "card.json").read_text())
+    del card["design"]["frozen"]
+    (folder / "card.json").write_text(json.dumps(card))
+    with pytest.raises(InputError, match="cabinet train detection"):
+        detector.Detector(Model(folder))
+
+
+def test_the_int8_backbone_agrees_with_the_one_that_a_gpu_runs(scenes):
+    folder, images = (
+        detector.SHIPPED_MODEL / "features",
+        read_image(scenes.with_name("1.jpg"))[None],
+    )
+    [coarse] = Model(folder).run({"images": images})
+    [fine] = onnxruntime.InferenceSession(folder / MODEL_FILE).run(None, {"images": images})
+    assert np.corrcoef(coarse.ravel(), fine.ravel())[0, 1] > 0.95
+
+
+def test_reaches_and_the_decision_are_learnt_from_labelled_visits(tmp_path):
+    visits, models = tmp_path / "visits", tmp_path / "models"
+    succeed(
+        "simulate",
+        "--visits=6",
+        "--products=3",
+        "--scenario=one",
+        "--height=240",
+        f"--out={visits}",
+    )
+
+    succeed(
+        "train",
+        "reaches",
+        visits,
+        f"--out={models / 'reaches'}",
+        "--films=10",
+        "--steps=300",
+        "--batch-size=6",
+    )
+    succeed("train", "decision", visits, f"--out={models / 'decision'}")
+
+    result = command(
+        "eval", "visits", visits, "--json", settings={"CABINET_MODEL_DIR": str(models)}
+    )
+    figures = json.loads(result.stdout)
+    assert figures["reaches"]["found"] == figures["reaches"]["labelled"] == 6
+    assert figures["exact_baskets"]["share"] >= 0.5
+    assert "reaches.json" in command("train", "reaches", models, f"--out={tmp_path}").stderr
 
 
 def test_a_click_and_a_box_become_outlines(shop, tmp_path):

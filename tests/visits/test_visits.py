@@ -5,18 +5,14 @@ import random
 from dataclasses import replace
 
 import httpx
-import numpy as np
 import pytest
 from conftest import READ_ONLY_KEY
-from helpers import basket, codes, problem
+from helpers import basket, codes, problem, shelf_photo
 
 from cabinet.client import Client
 from cabinet.datasets.simulated import CAMERA
 from cabinet.shared.vision.clips import write_video
-from cabinet.shared.vision.images import decode, encode_jpeg, encode_png
-from cabinet.shared.vision.video import Picture
-from cabinet.simulation import camera
-from cabinet.simulation.sprites import Canvas, centre, pose
+from cabinet.shared.vision.images import decode, encode_png
 from cabinet.simulation.visits import shelf_region
 
 WHOLE_FRAME = [[0, 0], [1, 0], [1, 1], [0, 1]]
@@ -225,14 +221,6 @@ def test_two_cameras_charge_one_take_once_and_a_silent_one_is_a_review(client, s
 
     assert (both["status"], basket(both)) == ("settled", {sku: 1})
     assert (one["status"], codes(one)) == ("needs_review", {"camera_silent"})
-
-
-def shelf_photo(shop, seq, places):
-    canvas = Canvas(camera.backdrop(np.random.default_rng(3), 640, 360))
-    for x, sku in places.items():
-        sprite = shop.packs[sku].render(np.random.default_rng(0))
-        canvas.paste(sprite, pose(centre(sprite), (x, 190), 0.6))
-    return Picture(seq, seq * 8000, encode_jpeg(canvas.image))
 
 
 def test_shelf_photos_charge_the_difference_and_a_tray_charges_all(client, shop):

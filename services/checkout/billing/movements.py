@@ -1,133 +1,164 @@
-"""From every camera's tracks to the things that physically happened, each once."""
+"""From every camera's legs to the things that may have crossed the shelf's edge, each once."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, zip_longest
 
-from cabinet.shared.domain.contract import Camera, Direction, Reason, ReasonCode
-from cabinet.shared.domain.findings import Candidate, Identity, Track
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.special import expit, logit
 
-# Two cameras see one take this far apart: their clocks differ, and so do their shelf edges.
+from cabinet.shared.domain.contract import Direction
+from cabinet.shared.domain.findings import Leg, Track
+
+# Two cameras see one leg this far apart: their clocks differ, and so do their shelf edges.
 SAME_MOMENT_MS = 800
-SAME_FLAVOUR_ODDS = 20.0  # that a return is of a SKU that is out, and not of its look-alike
-UNRECOGNISED = Identity(sku=None, confidence=0, candidates=[])
+SUREST = 1 - 1e-4  # of any one reading
+LISTED_CHANCE = 0.1
+POOR_VIEW_SHARE = 0.3  # of one camera's "unknown", taken to be a poor view of what another names
 
 
 @dataclass(frozen=True)
 class Movement:
+    """One thing that may have crossed on one leg."""
+
     type: Direction
     t_ms: int
     camera: str
-    identity: Identity
+    chance: float
+    skus: (
+        dict[str, float] | None
+    )  # the rest of 1 is a product never enrolled; None if it was not seen
+    disputed: bool = False  # between cameras
 
     @property
-    def sku(self) -> str | None:
-        return self.identity.sku
+    def stranger(self) -> float:
+        return max(1 - sum((self.skus or {}).values()), 1 - SUREST)
+
+
+@dataclass(frozen=True)
+class FilmedReach:
+    """One reach, as all the cameras that saw it tell it."""
+
+    cameras: tuple[str, ...]
+    enters_ms: int
+    leaves_ms: int
+    movements: list[Movement]
+    hand_seen: bool
 
     @property
-    def likeliest(self) -> str | None:
-        return self.identity.candidates[0].sku if self.identity.candidates else None
+    def is_plausible(self) -> bool:
+        """False for a reflection or a shadow. It then lowers the confidence, but is not listed."""
+        return self.hand_seen or any(one.chance >= LISTED_CHANCE for one in self.movements)
 
 
-def weighed(track: Track) -> Identity:
-    """The recogniser's answer, with a close call shifted towards the SKU whose proportions fit."""
-    identity, fits = track.identity or UNRECOGNISED, track.inspection and track.inspection.fits
-    if not fits or identity.sku is None:
-        return identity
-    rivals = [one for one in identity.candidates if one.sku in fits]
-    scale = sum(one.score for one in rivals) / sum(one.score * fits[one.sku] for one in rivals)
-    shifted = (
-        Candidate(sku=one.sku, score=round(one.score * fits[one.sku] * scale, 4)) for one in rivals
+def movements_of(leg: Leg, tracks: Sequence[Track]) -> list[Movement]:
+    """Lists a leg's tracks, and last whatever it carried unseen."""
+    seen = [
+        (one.chance, {x.sku: x.score for x in one.identity.candidates} if one.identity else {})
+        for one in (tracks[place] for place in leg.tracks)
+    ]
+    return [Movement(leg.type, leg.t_ms, leg.camera, *one) for one in (*seen, (leg.unseen, None))]
+
+
+def filmed_reaches(legs: Sequence[Leg], tracks: Sequence[Track]) -> list[FilmedReach]:
+    """Gives the reaches in order, joining those that several cameras saw."""
+    reaches = list[FilmedReach]()
+    filmed = sorted((x for x in legs if x.reach is not None), key=lambda x: (x.camera, x.reach))
+    for camera, its_legs in groupby(filmed, lambda leg: leg.camera):
+        own = []
+        for _, group in groupby(its_legs, lambda leg: leg.reach):
+            its = list(group)
+            movements = [one for leg in its for one in movements_of(leg, tracks)]
+            times = [one.t_ms for one in movements]
+            own.append(
+                FilmedReach(
+                    (camera,), min(times), max(times), movements, any(x.hand_seen for x in its)
+                )
+            )
+        reaches = _joined(reaches, own)
+    return sorted(reaches, key=lambda reach: reach.enters_ms)
+
+
+def _joined(known: Sequence[FilmedReach], new: Sequence[FilmedReach]) -> list[FilmedReach]:
+    apart = np.array(
+        [
+            [max(abs(a.enters_ms - b.enters_ms), abs(a.leaves_ms - b.leaves_ms)) for b in new]
+            for a in known
+        ]
+    ).reshape(len(known), len(new))
+    # Both hands may reach at once, and then only their goods tell which is which.
+    alike = [
+        [sum(_agreement(x, y) for x in a.movements for y in b.movements) for b in new]
+        for a in known
+    ]
+    costs = np.where(
+        apart > SAME_MOMENT_MS, 2, apart / SAME_MOMENT_MS - np.reshape(alike, apart.shape)
     )
-    best = sorted(shifted, key=lambda one: -one.score)
-    return Identity(sku=best[0].sku, confidence=best[0].score, candidates=best)
-
-
-def net_taken(movements: Iterable[Movement]) -> dict[str, int]:
-    """Units that left the cabinet, by SKU; negative where more went in than came out."""
-    units = Counter[str]()
-    for movement in movements:
-        if movement.sku is not None:
-            units[movement.sku] += 1 if movement.type == "take" else -1
-    return {sku: count for sku, count in sorted(units.items()) if count}
-
-
-def reconcile(
-    tracks: Iterable[Track], cameras: Mapping[str, Camera]
-) -> tuple[list[Movement], list[Reason]]:
-    """Video cameras may watch the same hand. Shelf cameras each watch a shelf of their own."""
-    filmed, photographed = list[Movement](), list[Movement]()
-    for track in tracks:
-        (filmed if cameras[track.camera].mode == "video" else photographed).extend(
-            Movement(one.type, one.t_ms, track.camera, weighed(track)) for one in track.crossings
-        )
-    if all(camera.mode == "snapshot" for camera in cameras.values()):
-        return sorted(photographed, key=lambda movement: movement.t_ms), []
-    merged = _merge(filmed)
-    messages = [*_conflicts(merged, filmed), *_shelf_conflicts(merged, photographed)]
-    return list(_as_taken(merged)), [
-        Reason(code=ReasonCode.CAMERAS_DISAGREE, message=text) for text in messages
+    pairs = {a: b for a, b in zip(*linear_sum_assignment(costs), strict=True) if costs[a, b] < 2}
+    return [
+        *(_both(one, new[pairs[n]]) if n in pairs else one for n, one in enumerate(known)),
+        *(one for n, one in enumerate(new) if n not in pairs.values()),
     ]
 
 
-def _as_taken(movements: Sequence[Movement]) -> Iterator[Movement]:
-    """Takes a close call on a return to be what is out."""
-    out = Counter[str | None]()
-    for movement in movements:
-        identity = movement.identity
-        if movement.type == "return" and movement.sku:
-            best = max(
-                identity.candidates, key=lambda x: x.score * SAME_FLAVOUR_ODDS ** (out[x.sku] > 0)
-            )
-            identity = identity.model_copy(update={"sku": best.sku, "confidence": best.score})
-        out[identity.sku] += 1 if movement.type == "take" else -1
-        yield replace(movement, identity=identity)
+def _agreement(one: Movement, other: Movement) -> float:
+    """Gives the chance that both crossed the same way, and are the same SKU."""
+    same = sum(score * (other.skus or {}).get(sku, 0) for sku, score in (one.skus or {}).items())
+    return (one.type == other.type) * one.chance * other.chance * same
 
 
-def _coincide(one: Movement, other: Movement) -> bool:
-    return one.type == other.type and abs(one.t_ms - other.t_ms) <= SAME_MOMENT_MS
+def _both(one: FilmedReach, other: FilmedReach) -> FilmedReach:
+    movements = [
+        movement
+        for way in ("return", "take")
+        for movement in _paired(
+            *([x for x in view.movements if x.type == way] for view in (one, other))
+        )
+    ]
+    return replace(
+        one,
+        cameras=one.cameras + other.cameras,
+        movements=movements,
+        hand_seen=one.hand_seen or other.hand_seen,
+    )
 
 
-def _merge(movements: Sequence[Movement]) -> list[Movement]:
-    """Keeps the surest view of each movement."""
-    groups: list[list[Movement]] = []
-    for movement in sorted(movements, key=lambda one: -one.identity.confidence):
-        fitting = [
-            group
-            for group in groups
-            if _coincide(group[0], movement)
-            and group[0].likeliest == movement.likeliest
-            and all(member.camera != movement.camera for member in group)
-        ]
-        if fitting:
-            min(fitting, key=lambda group: abs(group[0].t_ms - movement.t_ms)).append(movement)
-        else:
-            groups.append([movement])
-    return sorted((group[0] for group in groups), key=lambda movement: movement.t_ms)
+def _paired(ours: Sequence[Movement], theirs: Sequence[Movement]) -> Iterator[Movement]:
+    """Pairs two cameras' tracks. What one lacks, it can only have carried past unseen."""
+    if not ours or not theirs:
+        yield from (*ours, *theirs)
+        return
+    seen = [[x for x in side if x.skus is not None] for side in (ours, theirs)]
+    unseen = [
+        max((x for x in side if x.skus is None), key=lambda x: x.chance) for side in (ours, theirs)
+    ]
+    merits = [[_agreement(x, y) + x.chance * y.chance for y in seen[1]] for x in seen[0]]
+    matched = linear_sum_assignment(np.reshape(merits, tuple(map(len, seen))), maximize=True)
+    ordered = [
+        [side[n] for n in (*paired, *sorted(set(range(len(side))) - set(paired)))]
+        for side, paired in zip(seen, matched, strict=True)
+    ]
+    for mine, yours in (*zip_longest(*ordered), unseen):
+        yield _fused(mine or unseen[0], yours or unseen[1])
 
 
-def _conflicts(merged: Sequence[Movement], seen: Sequence[Movement]) -> Iterator[str]:
-    names = sorted({movement.camera for movement in seen})
-    own = {name: [movement for movement in seen if movement.camera == name] for name in names}
-    nets = [net_taken(movements) for movements in own.values()]
-    for sku, units in net_taken(merged).items():
-        if all(net.get(sku) != units for net in nets):
-            yield f'no one camera saw all that happened to "{sku}", so it may be counted twice'
-    for movement in merged:
-        for name, movements in own.items():
-            then = {other.sku for other in movements if _coincide(movement, other)} - {None}
-            here = {other.sku for other in own[movement.camera] if _coincide(movement, other)}
-            if movement.sku and movement.sku not in then and then - here and name > movement.camera:
-                yield (
-                    f'at {movement.t_ms / 1000:.1f} s camera "{movement.camera}" saw '
-                    f'"{movement.sku}" and camera "{name}" saw another product'
-                )
-
-
-def _shelf_conflicts(merged: Sequence[Movement], photographed: Sequence[Movement]) -> Iterator[str]:
-    filmed = net_taken(merged)
-    for sku, units in net_taken(photographed).items():
-        if filmed.get(sku, 0) != units:
-            yield f'the shelf photos show {units} of "{sku}" gone; the video, {filmed.get(sku, 0)}'
-    if any(movement.sku is None for movement in photographed):
-        yield "the shelf photos show a change in something that could not be recognised"
+def _fused(one: Movement, other: Movement) -> Movement:
+    """Multiplies two cameras' odds, as of independent witnesses."""
+    chance = float(expit(logit(np.clip([one.chance, other.chance], 1 - SUREST, SUREST)).sum()))
+    disputed = one.disputed or (one.chance >= 0.5) != (other.chance >= 0.5)
+    one, other = sorted((one, other), key=lambda x: (x.skus is None, x.stranger))
+    skus = one.skus
+    if one.skus is not None and other.skus is not None:
+        spares = [POOR_VIEW_SHARE * x.stranger for x in (one, other)]
+        skus = {
+            sku: (one.skus.get(sku, 0) + spares[0]) * (other.skus.get(sku, 0) + spares[1])
+            for sku in {**one.skus, **other.skus}
+        }
+        # A faint track says little of which product the other camera saw.
+        trust = min(one.chance, other.chance) / max(one.chance, other.chance)
+        surer = max(one, other, key=lambda x: x.chance).skus or {}
+        total = sum(skus.values()) + one.stranger * other.stranger
+        skus = {sku: trust * x / total + (1 - trust) * surer.get(sku, 0) for sku, x in skus.items()}
+        disputed = disputed or _agreement(one, other) < one.stranger * other.stranger + 0.1
+    return replace(one, chance=chance, skus=skus, disputed=disputed)

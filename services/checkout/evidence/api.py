@@ -11,7 +11,7 @@ from sqlalchemy import select
 from cabinet.services.checkout.evidence.retention import Retention, track_crop
 from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Identifier, Setup, Value
-from cabinet.shared.domain.findings import Frame, Track
+from cabinet.shared.domain.findings import Frame, Leg, Track
 from cabinet.shared.errors import NotFoundError
 from cabinet.shared.storage.evidence import read_evidence
 from cabinet.shared.storage.tables import VisitRow
@@ -29,6 +29,7 @@ class Seen(Value):
     footage: str  # "whole", "trimmed" or "erased"
     setup: Setup
     frames: dict[str, list[tuple[int, int]]]  # the seq and t_ms of those kept, by camera
+    legs: list[Leg]
     tracks: list[Track]
 
 
@@ -55,7 +56,13 @@ def routes(context: Context, retention: Retention) -> APIRouter:
             setup = setup_of(session, visit)
         evidence = read_evidence(files, visit_id)
         frames = {name: [(f.seq, f.t_ms) for f in evidence.kept(name)] for name in setup.cameras}
-        return Seen(footage=visit.footage, setup=setup, frames=frames, tracks=evidence.tracks)
+        return Seen(
+            footage=visit.footage,
+            setup=setup,
+            frames=frames,
+            legs=evidence.legs,
+            tracks=evidence.tracks,
+        )
 
     @router.delete("/orders/{visit_id}/evidence", status_code=204, dependencies=[OPERATOR_ONLY])
     def erase_evidence(visit_id: Identifier) -> None:

@@ -17,7 +17,7 @@ from cabinet.shared.vision.images import decode, encode_jpeg
 from cabinet.shared.vision.video import Picture
 
 AROUND_EVENT_MS = 1000
-TENDED_AT_ONCE = 200
+VISITS_AT_ONCE = 200
 DAY_SECONDS = 86400
 
 
@@ -53,11 +53,11 @@ class Retention:
             .order_by(VisitRow.footage_due)
         )
         with self._database.read() as session:
-            visits = session.scalars(due.limit(TENDED_AT_ONCE)).all()
+            visits = session.scalars(due.limit(VISITS_AT_ONCE)).all()
         for visit in visits:
-            self._tend(visit)
+            self._retain(visit)
 
-    def _tend(self, seen: VisitRow) -> None:
+    def _retain(self, seen: VisitRow) -> None:
         changes = select(ChangeRow.at).filter_by(visit_id=seen.id).order_by(ChangeRow.number.desc())
         with self._database.read() as session:
             expiry = (session.scalar(changes.limit(1)) or seen.received_at) + self._kept_seconds
@@ -76,10 +76,11 @@ class Retention:
                 visit.footage_due = None if footage == "erased" else expiry
 
     def _trim(self, visit_id: str) -> None:
-        """Keeps the frames round each event. Safe to repeat from any point."""
+        """Keeps the frames round each leg, laden or not. Safe to repeat from any point."""
         evidence, folder = read_evidence(self._files, visit_id), visit_folder(visit_id)
-        tracks = [track for track in evidence.tracks if track.crossings]
-        times = [crossing.t_ms for track in tracks for crossing in track.crossings]
+        tracks = evidence.tracks
+        times = [leg.t_ms for leg in evidence.legs]
+        times += [crossing.t_ms for track in tracks for crossing in track.crossings]
         moved: dict[str, dict[int, Frame]] = {}
         for camera in evidence.frames:
             viewed = {
@@ -106,7 +107,9 @@ class Retention:
 
         frames = {name: [now(name, one) for one in all_] for name, all_ in evidence.frames.items()}
         write_evidence(
-            self._files, visit_id, Evidence(frames=frames, tracks=list(map(relinked, tracks)))
+            self._files,
+            visit_id,
+            Evidence(frames=frames, legs=evidence.legs, tracks=list(map(relinked, tracks))),
         )
         self._files.remove(f"{folder}/frames")
 

@@ -9,7 +9,8 @@ import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 
 from cabinet.services.detection.datasets.labels import HAND, Instance, LabelledImage, to_coco
-from cabinet.services.detection.inference.detector import LABELS, Detector, Use
+from cabinet.services.detection.inference.card import Use
+from cabinet.services.detection.inference.detector import LABELS, Detector
 from cabinet.shared.errors import InputError
 from cabinet.shared.telemetry.progress import progress
 from cabinet.shared.vision.crops import encode_mask

@@ -32,6 +32,7 @@ class Instance:
     outlined: bool = True  # False where only a box was drawn
     ignore: bool = False  # a region that is neither a right answer nor a wrong one
     clicked: bool = False  # True where the "polygons" are only points on it
+    load: int | None = None  # how many things a hand holds, if that is known
 
     @property
     def kind(self) -> str:
@@ -57,6 +58,7 @@ class LabelledImage:
     instances: list[Instance] = field(default_factory=list)
     # False where the photo is full of goods that nobody outlined: only its cut-outs are of use.
     exhaustive: bool = True
+    filmed: bool = False  # a frame of a real visit
 
 
 def boxed(name: str, box: Sequence[float] | Floats, ignore: bool = False) -> Instance:
@@ -148,7 +150,11 @@ def _yolo_instance(line: str, names: dict[int, str], image: LabelledImage) -> In
     if len(numbers) == 4:
         centre, extent = numbers[:2] * size, numbers[2:] * size
         return boxed(name, [*(centre - extent / 2), *(centre + extent / 2)])
-    return Instance(name, [_polygon(numbers) * size])
+    points = _polygon(numbers) * size
+    # Roboflow exports a box as its corners, with the first one repeated.
+    if len(points) == 5 and all(len(set(axis.tolist())) <= 2 for axis in points.T):
+        return boxed(name, [*points.min(axis=0), *points.max(axis=0)])
+    return Instance(name, [points])
 
 
 def _read_coco(file: Path) -> list[LabelledImage]:
@@ -161,6 +167,7 @@ def _read_coco(file: Path) -> list[LabelledImage]:
                 entry["width"],
                 entry["height"],
                 exhaustive=entry.get("exhaustive", True),
+                filmed=entry.get("filmed", False),
             )
             for entry in data["images"]
         }
@@ -179,7 +186,9 @@ def _coco_instance(entry: dict[str, Any], name: str) -> Instance:
             shape = coco_mask.frPyObjects(shape, *shape["size"])
         shape = outlines(np.ascontiguousarray(coco_mask.decode(shape)))
     if shape:
-        return Instance(name, [_polygon(part) for part in shape], ignore=ignore)
+        return Instance(
+            name, [_polygon(part) for part in shape], ignore=ignore, load=entry.get("load")
+        )
     x, y, width, height = entry["bbox"]
     return boxed(name, [x, y, x + width, y + height], ignore)
 
@@ -220,6 +229,7 @@ def to_coco(images: Sequence[LabelledImage], folder: Path) -> dict[str, Any]:
                 "width": image.width,
                 "height": image.height,
                 "exhaustive": image.exhaustive,
+                "filmed": image.filmed,
             }
         )
         for instance in image.instances:
@@ -234,6 +244,7 @@ def to_coco(images: Sequence[LabelledImage], folder: Path) -> dict[str, Any]:
                     "area": (x2 - x1) * (y2 - y1),
                     "segmentation": shape if instance.outlined else [],
                     "iscrowd": int(instance.ignore),
+                    "load": instance.load,
                 }
             )
     categories = [{"id": index, "name": name} for index, name in enumerate(names, 1)]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import Literal
 
 import cv2
 import numpy as np
 
+from cabinet.services.detection.inference.card import FEATURES, DetectionCard, Use
 from cabinet.services.detection.inference.geometry import containment
 from cabinet.shared.vision.arrays import Floats, Image, Mask
 from cabinet.shared.vision.images import GREY
@@ -17,7 +17,6 @@ from cabinet.shared.vision.runtime import Model
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "model"
 LABELS = ("hand", "product")
-Use = Literal["frames", "photos"]  # a photo is looked at once, so it can be looked at closely
 # Few shapes, so that the runtime can reuse its plans.
 ASPECTS = (12 / 7, 4 / 3, 1, 3 / 4, 7 / 12, 3, 1 / 3)
 PADDING_GREY = (GREY,) * 3
@@ -31,6 +30,7 @@ class Detection:
     box: Floats  # x1, y1, x2, y2 in fractions of the picture
     soft_mask: Floats  # a small square of probabilities, stretched over the box
     name: str | None = None  # its SKU, from a model that was trained on them
+    load: tuple[float, float] = (0, 0)  # of a hand: the chances that it holds one thing, and more
 
     def mask(self, width: int, height: int) -> Mask:
         x1, y1, x2, y2 = np.round(self.box * (width, height, width, height)).astype(int)
@@ -71,26 +71,35 @@ def fit_input(image: Image, side: int) -> tuple[Image, tuple[int, int]]:
     return padded, filled
 
 
+def patch_features(backbone: Model, images: Image) -> Floats:
+    """Runs a frozen backbone on (batch, height, width, 3) pixels."""
+    if backbone.device != "cpu":
+        return backbone.run({"images": images})[0]
+    # In int8 a batch shares one scale, so a picture's features would depend on its neighbours.
+    return np.concatenate([backbone.run({"images": image[None]})[0] for image in images])
+
+
 class Detector:
     def __init__(self, model: Model) -> None:
-        self.model = model
-        self.classes: list[str] = model.card["design"]["classes"]
-        self._sides: dict[Use, int] = model.card["sides"]
+        card = model.read_card(DetectionCard)
+        self.model, self.design, self.sides = model, card.design, card.sides
+        self.backbone = model.beside(FEATURES) if card.design.frozen else None
+        self.classes = card.design.classes
 
     def longest_side(self, use: Use) -> int:
         """A picture need not be decoded any larger."""
-        return input_sizes(self._sides[use])[0][0]
+        return input_sizes(self.sides[use])[0][0]
 
     def detect(
         self, image: Image, least_score: float = 0.5, use: Use = "frames"
     ) -> list[Detection]:
-        """Best first."""
+        """Finds the hands and products in one picture, best first."""
         return self.detect_all([image], least_score, use)[0]
 
     def detect_all(
         self, images: Sequence[Image], least_score: float, use: Use = "frames"
     ) -> list[list[Detection]]:
-        fitted = [fit_input(image, self._sides[use]) for image in images]
+        fitted = [fit_input(image, self.sides[use]) for image in images]
         found: list[list[Detection]] = [[] for _ in images]
         for _, alike in groupby(range(len(images)), lambda index: fitted[index][0].shape):
             indices = list(alike)
@@ -98,15 +107,19 @@ class Detector:
                 "images": np.stack([fitted[index][0] for index in indices]),
                 "least_score": np.array(least_score, np.float32),
             }
+            if self.backbone:
+                inputs["features"] = patch_features(self.backbone, inputs["images"])
             outputs = self.model.run(inputs)
             for row in np.argsort(-outputs[3], kind="stable"):
-                frame, box, label, score, mask = (output[row] for output in outputs)
+                frame, box, label, score, mask, load = (output[row] for output in outputs)
                 filled, kept = fitted[indices[frame]][1], found[indices[frame]]
                 box = (box / (*filled, *filled)).clip(0, 1)
                 if score >= least_score and (box[2:] > box[:2]).all():
                     name = self.classes[label]
                     kind, sku = (name, None) if name in LABELS else (LABELS[1], name)
-                    detection = Detection(kind, float(score), box, mask, sku)
+                    detection = Detection(
+                        kind, float(score), box, mask, sku, tuple(load[1:].tolist())
+                    )
                     if not any(_same_thing(detection, better, filled) for better in kept):
                         kept.append(detection)
         return found

@@ -26,8 +26,7 @@ def intersection(one: AnyBox, other: AnyBox) -> float:
     return float(max(width, 0) * max(height, 0))
 
 
-def overlap(one: AnyBox, other: AnyBox) -> float:
-    """Intersection over union."""
+def iou(one: AnyBox, other: AnyBox) -> float:
     shared = intersection(one, other)
     return shared / max(area(one) + area(other) - shared, 1e-9)
 
@@ -44,16 +43,8 @@ def gap(one: AnyBox, other: AnyBox) -> float:
     return float(np.hypot(across, down))
 
 
-class Region:
-    """A polygon given in fractions of the frame, and measured in frame heights."""
-
-    def __init__(self, polygon: Sequence[Point], aspect: float = 1) -> None:
-        self._points = (np.array(polygon) * (aspect, 1)).astype(np.float32)
-
-    def outwards(self, point: Floats) -> Floats:
-        """The way in which the depth falls fastest."""
-        return np.array([self.depth(point - x) - self.depth(point + x) for x in 0.01 * np.eye(2)])
-
-    def depth(self, point: Point | Floats) -> float:
-        """How far inside the point is; negative outside."""
-        return cv2.pointPolygonTest(self._points, (float(point[0]), float(point[1])), True)
+def in_regions(point: Point | Floats, regions: Sequence[Sequence[Point]]) -> bool:
+    """Says whether any of the polygons holds the point, on its outline or inside."""
+    x, y = map(float, point)
+    polygons = (np.array(one, np.float32) for one in regions)
+    return any(cv2.pointPolygonTest(one, (x, y), False) >= 0 for one in polygons)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from cabinet.services.detection.crossings import SURE_SCORE
 from cabinet.services.detection.inference.detector import Detection, Detector
 from cabinet.services.detection.inference.geometry import area, middle
 from cabinet.shared.domain.findings import Outline
@@ -21,6 +20,7 @@ from cabinet.shared.vision.images import shrink
 
 MASK_SIDE = 192  # pixels along the picture's longer side; the network's masks hold no more
 PHOTO_LEAST_SCORE = 0.3  # a photo is known to show a product, so a fainter find will do
+SURE_SCORE = 0.7
 LEAST_FAINT_SHARE = 0.05  # of the picture; nobody photographs a product as a faint speck
 MARGIN = 0.3  # of a photo's size, added on each side so that a tight crop looks like a thing
 CROP_ASPECT = 2.3  # no camera takes a picture this narrow, so someone has cropped it

@@ -14,17 +14,16 @@ from cabinet.services.detection.datasets.labels import (
     read_labelled,
 )
 from cabinet.services.detection.inference.detector import LABELS, Detector
-from cabinet.services.detection.looks import FIRM_SCORE
 from cabinet.services.detection.training import data
 from cabinet.services.detection.training.losses import Batch, detection_losses
 from cabinet.services.detection.training.material import load_material
-from cabinet.services.detection.training.network import Design
-from cabinet.services.detection.training.train import continued, export_detector
+from cabinet.services.detection.training.train import batches_for, continued, export_detector
 from cabinet.shared.errors import InputError
-from cabinet.shared.training.loop import Group, Plan, fit, supplied
+from cabinet.shared.training.loop import Group, Plan, fit
 from cabinet.shared.vision.arrays import Image
 
 IGNORED_SCORE = 0.05  # what the old model finds only faintly is taught as neither thing nor ground
+LABELLED_SCORE = 0.5
 NEW_SHARE = 0.5  # the result lies this far along the way from the old weights to the tuned ones
 
 
@@ -41,9 +40,11 @@ def adapt(
         """Unlabelled hands would otherwise teach it that hands are nothing."""
         for one in base.detect(image, IGNORED_SCORE) if left_out else []:
             if one.label in left_out and (parts := outlines(one.mask(*image.shape[1::-1]))):
-                labelled.instances.append(Instance(one.label, parts, ignore=one.score < FIRM_SCORE))
+                labelled.instances.append(
+                    Instance(one.label, parts, ignore=one.score < LABELLED_SCORE)
+                )
 
-    material, design = load_material(sources, amend=amend), Design(**base.model.card["design"])
+    material, design = load_material(sources, amend=amend), base.design
     network = continued(base, design)
     old = {name: weight.clone() for name, weight in network.state_dict().items()}
     network.body.requires_grad_(False)
@@ -52,10 +53,17 @@ def adapt(
     torch.manual_seed(plan.seed)
 
     def losses(batch: Batch) -> dict[str, Tensor]:
-        return detection_losses(network, network.features(batch.images)[1], batch)
+        return detection_losses(network, network.levels(batch.images, batch.features)[1], batch)
 
     supply = partial(data.scenes, material, LABELS, network.preset, plan.batch_size)
-    fit(network, [Group(network.parameters())], supplied(supply, plan), losses, plan, out)
+    fit(
+        network,
+        [Group(network.parameters())],
+        batches_for(supply, design, base, plan, out),
+        losses,
+        plan,
+        out,
+    )
     tuned = network.state_dict()
     network.load_state_dict({name: old[name].lerp(tuned[name], NEW_SHARE) for name in old})
     export_detector(network, design, {**card, "adapted_from": base.model.hash}, out)

@@ -1,6 +1,7 @@
 """Turns labelled photos into an endless supply of training batches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,40 +9,68 @@ import torch
 from numpy.random import Generator
 from scipy.ndimage import find_objects
 
-from cabinet.services.detection.inference.detector import input_size, input_sizes
+from cabinet.services.detection.inference.detector import input_size, input_sizes, patch_features
 from cabinet.services.detection.training.augmentation import augment
 from cabinet.services.detection.training.losses import IGNORED, Batch
 from cabinet.services.detection.training.presets import Preset
 from cabinet.shared.vision.images import GREY
+from cabinet.shared.vision.runtime import Model
 from cabinet.simulation.scenes import IGNORE, Composer, Material, Photo, pick
-from cabinet.simulation.sprites import Canvas, centre, pose
-from cabinet.simulation.stills import stills
+from cabinet.simulation.sprites import ARM, Canvas, centre, pose
+from cabinet.simulation.stills import Stills
 
 SMALLEST_SIDE = 5  # pixels; below this nothing can be told from a smudge
 LEAST_VISIBLE = 0.12  # of a thing's area; low, because goods cross the line at the frame's edge
-MOST_THINGS = 40
-PHOTO_SHARE = 0.3  # of the batches of scenes; they are half as many pictures, at the photos' size
+MOST_THINGS = 120
+FILMED_SHARE = 0.3  # of close-ups: those cut from simulated visits
+Supply = Callable[[Generator], Iterator[Batch]]
+# Photos are trained on in pieces, since attention costs as the square of a picture's area.
+PIECE_SHARE = 0.75  # of a photo's side
+ECHOES, ECHO_POOL = 4, 150  # a batch's features serve this often, spread among this many batches
 
 
 def scenes(
     material: Material, classes: Sequence[str], preset: Preset, size: int, rng: Generator
 ) -> Iterator[Batch]:
-    """For hands and products of any kind."""
+    """Composes batches of close-ups, frames or photos, for hands and products of any kind."""
     composer = Composer(material, rng)
-    frames, photos = (input_sizes(preset.sides[use]) for use in ("frames", "photos"))
-    filmed = stills(rng, composer, material.rooms, *frames[0])
+    side, frame = preset.sides["crops"], input_sizes(preset.sides["frames"])[0]
+    piece = input_sizes(round(PIECE_SHARE * preset.sides["photos"]))[2]
+    filmed = Stills(rng, composer, material)
     while True:
-        if rng.random() < PHOTO_SHARE:
-            made = [composer.scene(*photos[1]) for _ in range(size // 2)]
+        kind = rng.choice(["crops", "frames", "photos"], p=material.shares)
+        if kind == "crops":
+            makers = composer.close_up, filmed.close_up
+            made = [makers[rng.random() < FILMED_SHARE](side) for _ in range(size)]
+        elif kind == "frames":
+            made = [(composer.scene, filmed.frame)[n % 2](*frame) for n in range(max(size // 2, 2))]
         else:
-            made = [next(filmed) if n % 2 else composer.scene(*frames[0]) for n in range(size)]
-        yield _batch([_augmented(rng, canvas, 0.04) for canvas in made], classes)
+            made = [composer.photo(*piece, PIECE_SHARE) for _ in range(max(size // 4, 2))]
+        yield _batch([_augmented(rng, canvas, 0.03) for canvas in made], classes)
+
+
+def with_features(supply: Supply, folder: Path, rng: Generator) -> Iterator[Batch]:
+    """Adds a frozen backbone's features from its served graph, so that the heads fit int8."""
+    backbone = Model(folder)
+    for batch in supply(rng):
+        features = patch_features(backbone, batch.images.numpy())
+        yield batch._replace(features=torch.from_numpy(features).half())
+
+
+def echoed(batches: Iterable[Batch], rng: Generator) -> Iterator[Batch]:
+    """Repeats batches through a shuffle buffer to spare the backbone: Choi's data echoing."""
+    pool = list[Batch]()
+    for batch in batches:
+        pool += [Batch(*(part.clone() for part in batch))] * ECHOES  # frees the shared memory
+        for _ in range(ECHOES - (len(pool) < ECHO_POOL * ECHOES)):
+            chosen = pool.pop(rng.integers(len(pool)))
+            yield chosen._replace(features=chosen.features.float())
 
 
 def photos(
     material: Material, classes: Sequence[str], preset: Preset, size: int, change: bool
-) -> Callable[[Generator], Iterator[Batch]]:
-    """The labelled photos themselves: as they are, or changed as in the paper."""
+) -> Supply:
+    """Supplies the labelled photos themselves: as they are, or changed as in the paper."""
 
     def batches(rng: Generator) -> Iterator[Batch]:
         while True:
@@ -71,7 +100,7 @@ def _augmented(rng: Generator, canvas: Canvas, chance: float) -> Canvas:
 
 def _batch(canvases: Sequence[Canvas], classes: Sequence[str]) -> Batch:
     owners = np.empty((len(canvases), *canvases[0].owners.shape), np.uint8)
-    rows = np.zeros((len(canvases), MOST_THINGS, 6), np.float32)
+    rows = np.zeros((len(canvases), MOST_THINGS, 7), np.float32)
     for canvas, owned, things in zip(canvases, owners, rows, strict=True):
         numbers, count = np.full(256, IGNORED, np.uint8), 0
         numbers[0] = 0
@@ -79,10 +108,14 @@ def _batch(canvases: Sequence[Canvas], classes: Sequence[str]) -> Batch:
             placed = canvas.placed[index]
             if window is None or placed.label == IGNORE or count == MOST_THINGS:
                 continue
+            if placed.label == ARM:
+                numbers[index + 1] = 0
+                continue
             visible = np.count_nonzero(canvas.owners[window] == index + 1) / max(placed.area, 1)
             (y1, y2), (x1, x2) = ((span.start, span.stop) for span in window)
             if min(x2 - x1, y2 - y1) >= SMALLEST_SIDE and visible >= LEAST_VISIBLE:
-                things[count] = x1, y1, x2, y2, classes.index(placed.label) + 1, placed.outlined
+                label, load = classes.index(placed.label) + 1, placed.load
+                things[count] = x1, y1, x2, y2, label, placed.outlined, -1 if load is None else load
                 numbers[index + 1] = count = count + 1
         owned[:] = cv2.LUT(canvas.owners, numbers)
     table = torch.from_numpy(rows[:, : max(1, int(rows[..., 4].astype(bool).sum(1).max()))])
@@ -92,4 +125,6 @@ def _batch(canvases: Sequence[Canvas], classes: Sequence[str]) -> Batch:
         table[..., :4].contiguous(),
         table[..., 4].long(),
         table[..., 5].bool(),
+        table[..., 6].long(),
+        torch.empty(0),
     )

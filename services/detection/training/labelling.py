@@ -19,9 +19,12 @@ from cabinet.services.detection.datasets.labels import (
     read_labelled,
     to_coco,
 )
+from cabinet.services.detection.training.frame_labelling import label_frames
 from cabinet.services.detection.training.teachers import Found, Teachers
 from cabinet.shared.errors import InputError
 from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.training.splits import part_of
+from cabinet.shared.training.visits import read_visits
 from cabinet.shared.vision.arrays import Floats, Image, Mask
 from cabinet.shared.vision.images import image_files, read_image, upright_size
 
@@ -38,8 +41,19 @@ HELD_PROMPTS = np.array(
 )
 
 
-def label(source: Path, out: Path, split: str, held: bool) -> int:
+def label(source: Path, out: Path, split: str, held: bool, prompts: Path | None = None) -> int:
     """Writes `out` as COCO and returns how many images it holds."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if visits := read_visits(part_of(source, split)):
+        images = label_frames(visits, prompts, out.with_suffix(""))
+    else:
+        images = _label_photos(source, split, held)
+    coco = {"info": {"description": "model-labelled"}, **to_coco(images, out.parent)}
+    out.write_text(json.dumps(coco))
+    return len(images)
+
+
+def _label_photos(source: Path, split: str, held: bool) -> list[LabelledImage]:
     if held:
         images = [LabelledImage(path, *upright_size(path)) for path in image_files(source)]
         if not images:
@@ -55,10 +69,7 @@ def label(source: Path, out: Path, split: str, held: bool) -> int:
         else:
             with blaming(image.path):
                 image.instances = _completed(teachers, pixels, image.instances)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    coco = {"info": {"description": "model-labelled"}, **to_coco(images, out.parent)}
-    out.write_text(json.dumps(coco))
-    return len(images)
+    return images
 
 
 def _completed(teachers: Teachers, image: Image, given: list[Instance]) -> list[Instance]:

@@ -17,6 +17,7 @@ from cabinet.services.detection.training.boxes import (
 )
 from cabinet.services.detection.training.network import (
     BOX_SIDE,
+    LOADS,
     PROPOSAL_OVERLAP,
     Network,
     Proposed,
@@ -29,6 +30,7 @@ MATCH_OVERLAP = 0.45  # a region this close to a thing learns its box
 # The score to learn rises from 0 to 1 as the corrected box's overlap does between these, so that
 # one box round two products ranks below a box round each.
 POOR_OVERLAP, GOOD_OVERLAP = 0.4, 0.7
+PIXELS_A_REGION = 1500
 MASKED_SHARE = 6  # one region in this many trains the mask head
 
 
@@ -38,11 +40,14 @@ class Batch(NamedTuple):
     boxes: Tensor  # (batch, things, 4)
     labels: Tensor  # (batch, things), from 1; 0 pads
     outlined: Tensor  # (batch, things); False where only a box was drawn
+    loads: Tensor  # (batch, things): how many things a hand holds; -1 where that is not known
+    features: Tensor  # of a frozen backbone; empty without one
 
 
 def detection_losses(network: Network, levels: list[Tensor], batch: Batch) -> dict[str, Tensor]:
     proposed, atlas = network.proposals(levels), network.atlas(levels)
-    height, count = batch.images.shape[1], network.preset.regions
+    height, width = batch.images.shape[1:3]
+    count = min(network.preset.regions, height * width // PIXELS_A_REGION)
     regions = clipped(_regions(proposed, batch, count), batch.images)
     fit, thing = (overlaps(regions[:, :, None], batch.boxes[:, None])).max(dim=2)
     nearest = batch.labels.gather(1, thing)
@@ -55,7 +60,7 @@ def detection_losses(network: Network, levels: list[Tensor], batch: Batch) -> di
     pooled = network.pooled(
         atlas, height, frames.repeat_interleave(count), regions.flatten(0, 1), BOX_SIDE
     )
-    logits, offsets = network.classify(pooled)
+    logits, offsets, loads = network.classify(pooled)
     true = pick(batch.boxes, thing)
     wanted = (true - regions) / sides(regions).clamp(min=1) / OFFSET_SCALE
     misplaced = functional.smooth_l1_loss(offsets, wanted.flatten(0, 1), reduction="none", beta=0.1)
@@ -63,6 +68,8 @@ def detection_losses(network: Network, levels: list[Tensor], batch: Batch) -> di
     worth = ((corrected - POOR_OVERLAP) / (GOOD_OVERLAP - POOR_OVERLAP)).clamp(0, 1)
     surprises, named = -logits.log_softmax(1), nearest.view(-1, 1)
     mistaken = torch.lerp(surprises[:, 0], surprises.gather(1, named)[:, 0], worth)
+    load = batch.loads.gather(1, thing).flatten()
+    misread = functional.cross_entropy(loads, load.clamp(0, LOADS - 1), reduction="none")
 
     drawn = found & batch.outlined.gather(1, thing)
     chosen = (drawn * (1 + fit + torch.rand_like(fit))).topk(count // MASKED_SHARE, dim=1).indices
@@ -78,6 +85,7 @@ def detection_losses(network: Network, levels: list[Tensor], batch: Batch) -> di
     return {
         **_proposal_losses(proposed, batch),
         "class": 2 * _mean(mistaken, counted),
+        "load": 0.5 * _mean(misread, found.flatten() & (load >= 0)),
         "box": 0.5 * _mean(misplaced.mean(1), found.flatten()),
         "mask": 2 * _mean(ragged.mean((1, 2)), drawn.gather(1, chosen).flatten()),
     }

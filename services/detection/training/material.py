@@ -21,14 +21,17 @@ from cabinet.shared.errors import InputError
 from cabinet.shared.telemetry.progress import progress
 from cabinet.shared.vision.arrays import Image
 from cabinet.shared.vision.images import read_image, shrink
+from cabinet.simulation.backdrops import read_backdrops
 from cabinet.simulation.meshes import Mesh, read_meshes
 from cabinet.simulation.people import Hand, photographed_hand
 from cabinet.simulation.scenes import IGNORE, Material, Photo
-from cabinet.simulation.sprites import Placed, Sprite, cut_out, trimmed
+from cabinet.simulation.sprites import Placed, Sprite, centre, cut_out, pose, trimmed
 
 PHOTO_SIDE = 640  # pixels kept of a photo; scenes never show one much larger
 MOST_OUTLINES = 100  # of a photo; a scene numbers its things in one byte
 MESH_VIEWS = 30
+LEAST_HAND_PIXELS = 1000
+WRIST_SHARE = 0.15  # of a filmed hand's length
 Amend = Callable[[LabelledImage, Image], None]  # adds to a photo's labels
 
 
@@ -42,11 +45,15 @@ def load_material(
             if meshes := read_meshes(source):
                 material.products.append([*chain(*pool.map(_views, meshes.values()))])
                 continue
+            if backdrops := read_backdrops(source):
+                material.backdrops += backdrops
+                continue
             labelled = read_labelled(source, "train")
             loaded = pool.map(partial(_load, named=named, amend=amend), labelled)
             parts = zip(*progress(loaded, "Loading photos", len(labelled)), strict=True)
             photos, products, hands = (list[Any](chain(*part)) for part in parts)
-            material.photos += [photos] if photos else []
+            pictures = material.frames if labelled[0].filmed else material.photos
+            pictures += [photos] if photos else []
             material.products += [products] if products else []
             material.hands += [hands] if hands else []
     return material
@@ -74,6 +81,8 @@ def _load(
         amend(labelled, image)
     things = [instance for instance in labelled.instances if not instance.ignore]
     photos = [_photo(image, labelled, named)] if labelled.exhaustive or things else []
+    if labelled.filmed:  # its goods are too small and blurred to cut out
+        return photos, [], _reaching_hands(image, labelled)
     return photos, whole_products(image, things), cut_hands(image, things)
 
 
@@ -82,6 +91,9 @@ def _photo(image: Image, labelled: LabelledImage, named: bool) -> Photo:
     scale = small.shape[1] / image.shape[1]
     owners = np.full(small.shape[:2], not labelled.exhaustive, np.uint8)
     things = [Placed(IGNORE, 0)]
+    # A hand beside the only product of a photo holds it, and one with no product about is empty.
+    goods = sum(one.kind == PRODUCT and not one.ignore for one in labelled.instances)
+    likely_load = goods if goods == 1 or (not goods and labelled.exhaustive) else None
     # Outlines overlap where they take in hidden parts; the smaller thing is the likelier in front.
     for one in sorted(
         labelled.instances, key=lambda one: (not one.ignore, -np.prod(one.box[2:] - one.box[:2]))
@@ -90,7 +102,8 @@ def _photo(image: Image, labelled: LabelledImage, named: bool) -> Photo:
         kept = not one.ignore and len(things) <= MOST_OUTLINES
         if kept:
             name = one.name if named and one.kind == PRODUCT else one.kind
-            things.append(Placed(name, sum(map(cv2.contourArea, polygons)), one.outlined))
+            load = likely_load if one.load is None and one.kind == HAND else one.load
+            things.append(Placed(name, sum(map(cv2.contourArea, polygons)), one.outlined, load))
         for polygon in polygons:
             cv2.fillPoly(owners, [polygon], len(things) if kept else 1)
     return Photo(small, owners, things)
@@ -116,7 +129,25 @@ def cut_hands(image: Image, things: Sequence[Instance]) -> list[Hand]:
     hands, products = list[Sprite](), list[Sprite]()
     for thing in things if any(thing.kind == HAND for thing in things) else ():
         mask = cv2.resize(thing.mask(*image.shape[1::-1]), small.shape[1::-1])
-        if thing.outlined and mask.sum() > 1500:
+        if thing.outlined and mask.sum() > LEAST_HAND_PIXELS:
             (hands if thing.kind == HAND else products).append(cut_out(small, mask))
     held = products[0] if len(products) == len(hands) == 1 else None
     return [photographed_hand(sprite, held) for sprite in hands]
+
+
+def _reaching_hands(image: Image, frame: LabelledImage) -> list[Hand]:
+    """Cuts out a frame's empty hands, fingers up and flat at the wrist. They point at the shelf."""
+    shelf, hands = frame.instances[0].polygons[0].mean(axis=0), []
+    for one in frame.instances:
+        mask = one.mask(frame.width, frame.height)
+        if one.load != 0 or one.ignore or mask.sum() < LEAST_HAND_PIXELS / 2:
+            continue
+        points, sprite = np.argwhere(mask)[:, ::-1], trimmed(cut_out(image, mask))
+        axis = np.linalg.eigh(np.cov(points.T))[1][:, -1]
+        dx, dy = axis * np.sign(axis @ (shelf - points.mean(axis=0)))
+        upright = pose(
+            centre(sprite), (128, 128), 150 / max(sprite.shape), -np.degrees(np.arctan2(dx, -dy))
+        )
+        sprite = trimmed(cv2.warpAffine(sprite, upright[:2], (256, 256)))
+        hands.append(photographed_hand(sprite[: round((1 - WRIST_SHARE) * len(sprite))]))
+    return hands

@@ -1,7 +1,6 @@
 """Mask R-CNN with no loop over pictures, so that a batch trains and runs as one graph."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,7 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import nms, roi_align
 
+from cabinet.services.detection.inference.card import Design
 from cabinet.services.detection.training.boxes import best_apart, moved
+from cabinet.services.detection.training.features import Adapter
 from cabinet.services.detection.training.presets import PRESETS, Preset
 from cabinet.services.detection.training.wavelet import WaveletFilter
 from cabinet.shared.training.backbone import Pixels, convolution
@@ -21,16 +22,8 @@ ANCHOR_STRIDES = 2  # an anchor reaches this many strides each way from its cell
 POOLED_CELLS = 6  # a box is read from the level where it spans from this many cells to twice that
 PROPOSAL_OVERLAP, FINAL_OVERLAP = 0.65, 0.5
 SOUND_OBJECTNESS = 0.3  # the box head seldom trains on poorer proposals, and overrates them
-MOST_FOUND = 100
-
-
-@dataclass(frozen=True)
-class Design:
-    """All that it takes to build the network again; the model's card keeps it."""
-
-    preset: str
-    wavelet: str
-    classes: Sequence[str]
+MOST_FOUND = 150
+LOADS = 3  # a hand holds nothing, one thing or more
 
 
 class Proposed(NamedTuple):
@@ -70,22 +63,33 @@ class Pyramid(nn.Module):
         return path, [out(x) for out, x in zip(self.out, path, strict=True)]
 
 
+def _convolutional_body(preset: Preset, pretrained: bool) -> tuple[nn.Module, list[int]]:
+    """Builds a timm backbone, and gives the channels of each of its stages."""
+    taps = [stride.bit_length() - 2 for stride in preset.strides]
+    body = timm.create_model(preset.backbone, pretrained, features_only=True, out_indices=taps)
+    Pixels.adapt(body)
+    if hasattr(body, "blocks"):  # MobileNet's last block widens it for the classifier
+        body.set_submodule("blocks.6", nn.Identity())
+    with torch.no_grad():
+        return body, [x.shape[1] for x in body.eval()(torch.zeros(1, 3, 64, 64))]
+
+
 class Network(nn.Module):
-    """Takes (batch, height, width, 3) uint8 BGR pixels, with sides that 32 divides."""
+    """Takes (batch, height, width, 3) uint8 BGR pixels, with sides that 32 divides.
+
+    With a frozen backbone it also takes their `features`, as `PatchFeatures` gives them.
+    """
 
     def __init__(self, design: Design, pretrained: bool) -> None:
         super().__init__()
         self.preset = preset = PRESETS[design.preset]
-        self.pixels, self.wavelet = Pixels(), WaveletFilter(design.wavelet)
-        taps = [stride.bit_length() - 2 for stride in preset.strides]
-        self.body = timm.create_model(
-            preset.backbone, pretrained, features_only=True, out_indices=taps
-        )
-        Pixels.adapt(self.body)
-        if hasattr(self.body, "blocks"):  # MobileNet's last block widens it for the classifier
-            self.body.set_submodule("blocks.6", nn.Identity())
-        with torch.no_grad():
-            taken = [x.shape[1] for x in self.body.eval()(torch.zeros(1, 3, 64, 64))]
+        self.pixels = Pixels()
+        self.body: nn.Module
+        if design.frozen:  # the filter is then in the backbone's own graph
+            self.body, taken = Adapter(), list(Adapter.CHANNELS)
+        else:
+            self.wavelet = WaveletFilter(design.wavelet)
+            self.body, taken = _convolutional_body(preset, pretrained)
         channels, classes = preset.channels, len(design.classes)
         self.pyramid = Pyramid(taken, preset)
         self.propose = nn.ModuleList(convolution(channels, channels) for _ in taken)
@@ -98,6 +102,7 @@ class Network(nn.Module):
             nn.ReLU(),
         )
         self.verdict = nn.Linear(preset.hidden, 1 + classes + 4)
+        self.load = nn.Linear(preset.hidden, LOADS)
         self.mask_head = nn.Sequential(
             *(convolution(*pair) for pair in pairwise((channels, *preset.mask_channels)))
         )
@@ -108,8 +113,11 @@ class Network(nn.Module):
                 layer.get_parameter("weight").normal_(0, 0.01)
                 layer.get_parameter("bias").copy_(torch.tensor([-4.0, 0, 0, 0, 0]))
 
-    def features(self, images: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-        path, levels = self.pyramid(self.body(self.wavelet(self.pixels(images))))
+    def levels(self, images: Tensor, features: Tensor | None) -> tuple[list[Tensor], list[Tensor]]:
+        pixels = self.pixels(images)
+        frozen = self.preset.frozen
+        stages = self.body(pixels, features) if frozen else self.body(self.wavelet(pixels))
+        path, levels = self.pyramid(stages)
         return path, levels
 
     def proposals(self, levels: list[Tensor]) -> Proposed:
@@ -147,10 +155,14 @@ class Network(nn.Module):
         read: Tensor = roi_align(atlas, regions, side, sampling_ratio=1, aligned=True)
         return read
 
-    def classify(self, pooled: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits, the background's first, and offsets for the box."""
-        output = self.verdict(self.box_head(pooled)).float()
-        return output[:, :-4], output[:, -4:]
+    def classify(self, pooled: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Gives class logits with the background's first, box offsets, and a hand's load logits.
+
+        The load follows the contact state of Shan et al.'s hand detector (100 Days of Hands).
+        """
+        hidden = self.box_head(pooled)
+        output = self.verdict(hidden).float()
+        return output[:, :-4], output[:, -4:], self.load(hidden).float()
 
     def outline(self, pooled: Tensor, labels: Tensor) -> Tensor:
         """The logits of each region's mask for its own class, counted from 0."""
@@ -158,13 +170,15 @@ class Network(nn.Module):
         side = self.preset.mask_side
         return masks.gather(1, labels[:, None, None, None].expand(-1, 1, side, side))[:, 0]
 
-    def forward(self, images: Tensor, least_score: Tensor) -> tuple[Tensor, ...]:
-        """The frame, box, label, score and unpasted mask of each thing found, best first.
+    def forward(
+        self, images: Tensor, least_score: Tensor, features: Tensor | None = None
+    ) -> tuple[Tensor, ...]:
+        """Gives the frame, box, label, score, unpasted mask and load of each find, best first.
 
         No step is left with nothing to work on, so the best guess comes back whatever its score.
         """
         preset, height = self.preset, images.shape[1]
-        levels = self.features(images)[1]
+        levels = self.levels(images, features)[1]
         proposed, atlas = self.proposals(levels), self.atlas(levels)
         boxes, objectness = best_apart(
             proposed.boxes, proposed.logits.sigmoid(), preset.proposals, PROPOSAL_OVERLAP
@@ -172,7 +186,7 @@ class Network(nn.Module):
         likely = objectness >= objectness.max().clamp(max=preset.least_objectness)
         frames, places = likely.nonzero().unbind(1)
         boxes = clipped(boxes[frames, places], images)
-        logits, offsets = self.classify(self.pooled(atlas, height, frames, boxes, BOX_SIDE))
+        logits, offsets, loads = self.classify(self.pooled(atlas, height, frames, boxes, BOX_SIDE))
         scores, labels = logits.softmax(1)[:, 1:].max(1)
         boxes = clipped(moved(boxes, offsets), images)
         # Of boxes round one thing, the one to keep is also the one proposed as fitting best.
@@ -183,7 +197,8 @@ class Network(nn.Module):
         kept = kept[scores[kept] >= torch.minimum(least_score, scores[kept].max())]
         frames, boxes, labels = frames[kept], boxes[kept], labels[kept]
         regions = self.pooled(atlas, height, frames, boxes, preset.mask_side // 2)
-        return frames, boxes, labels, scores[kept], self.outline(regions, labels).sigmoid()
+        masks = self.outline(regions, labels).sigmoid()
+        return frames, boxes, labels, scores[kept], masks, loads[kept].softmax(1)
 
 
 def clipped(boxes: Tensor, images: Tensor) -> Tensor:

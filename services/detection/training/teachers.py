@@ -14,6 +14,9 @@ from transformers import (
     OwlViTForObjectDetection,
     Sam2Config,
     Sam2Model,
+    Sam2VideoConfig,
+    Sam2VideoInferenceSession,
+    Sam2VideoModel,
 )
 
 from cabinet.shared.training.backbone import DEVIATION, MEAN
@@ -62,12 +65,47 @@ def _boxes(output: Any, image: Image) -> Floats:
     return np.asarray(boxes * np.tile(image.shape[1::-1], 2), np.float32)
 
 
+def _halved(config_type: Any) -> Any:
+    config = config_type.from_pretrained(SAM)
+    config.vision_config.backbone_feature_sizes = [[SAM_SIDE // by] * 2 for by in (4, 8, 16)]
+    config.prompt_encoder_config.image_size = config.image_size = SAM_SIDE
+    config.memory_attention_rope_feat_sizes = [SAM_SIDE // 16] * 2
+    return config
+
+
+class MaskTracker:
+    """SAM 2 in its video form."""
+
+    def __init__(self) -> None:
+        self._sam = _placed(Sam2VideoModel.from_pretrained(SAM, config=_halved(Sam2VideoConfig)))
+
+    @torch.inference_mode()
+    def track(self, clip: Sequence[Image], start: int, boxes: Floats) -> dict[int, Floats]:
+        """Carries pixel boxes in one frame both ways. Gives each frame's (boxes, h, w) logits."""
+        size, pixels = clip[0].shape[1::-1], torch.cat([_pixels(one, SAM_SIDE) for one in clip])
+        session = Sam2VideoInferenceSession(
+            pixels,
+            *size[::-1],
+            inference_device=device(),
+            dtype=pixels.dtype,
+            max_vision_features_cache_size=len(clip),
+        )
+        for number, box in enumerate(boxes):
+            corners = torch.tensor(box.reshape(1, 1, 2, 2) * SAM_SIDE / size, dtype=torch.float32)
+            prompt = {"point_coords": corners, "point_labels": torch.tensor([[[2, 3]]])}
+            session.add_point_inputs(session.obj_id_to_idx(number), start, prompt)
+        session.obj_with_new_inputs = list(range(len(boxes)))
+        logits = {}
+        for backwards in (False, True):
+            for output in self._sam.propagate_in_video_iterator(session, start, reverse=backwards):
+                masks = output.pred_masks[:, 0].float().numpy(force=True)
+                logits[output.frame_idx] = np.array([cv2.resize(one, size) for one in masks])
+        return logits
+
+
 class Teachers:
     def __init__(self) -> None:
-        config: Any = Sam2Config.from_pretrained(SAM)
-        config.vision_config.backbone_feature_sizes = [[SAM_SIDE // by] * 2 for by in (4, 8, 16)]
-        config.prompt_encoder_config.image_size = SAM_SIDE
-        self._sam = _placed(Sam2Model.from_pretrained(SAM, config=config))
+        self._sam = _placed(Sam2Model.from_pretrained(SAM, config=_halved(Sam2Config)))
         self._detr = _placed(DetrForObjectDetection.from_pretrained(DETR))
         self._owl = _placed(OwlViTForObjectDetection.from_pretrained(OWL))
         words = AutoTokenizer.from_pretrained(OWL)(PACKS, padding=True, return_tensors="pt")

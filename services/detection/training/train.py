@@ -1,20 +1,22 @@
 """Trains the detector in the paper's three stages, and exports it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+import shutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import torch
-from numpy.random import Generator
+from numpy.random import default_rng
 from torch import Tensor, nn
 
+from cabinet.services.detection.inference.card import FEATURES, Design, DetectionCard
 from cabinet.services.detection.inference.detector import LABELS, Detector, input_sizes
-from cabinet.services.detection.training import data
+from cabinet.services.detection.training import data, features
 from cabinet.services.detection.training.distillation import STRIDE, Distiller
 from cabinet.services.detection.training.losses import Batch, detection_losses
 from cabinet.services.detection.training.material import load_material
-from cabinet.services.detection.training.network import Design, Network
+from cabinet.services.detection.training.network import Network
 from cabinet.services.detection.training.presets import PRESETS
 from cabinet.shared.errors import InputError
 from cabinet.shared.training.backbone import folded, spare_cpu
@@ -22,19 +24,15 @@ from cabinet.shared.training.export import export, read_weights
 from cabinet.shared.training.loop import Group, Plan, device, fit, supplied
 from cabinet.simulation.scenes import IGNORE
 
-AXES: dict[str, dict[int, str]] = {
-    "images": {0: "batch", 1: "height", 2: "width"},
-    "least_score": {},
-    **{name: {0: "found"} for name in ("frames", "boxes", "labels", "scores", "masks")},
-}
+INPUTS: dict[str, dict[int, str]] = {"images": features.AXES["images"], "least_score": {}}
+OUTPUTS = {name: {0: "found"} for name in ("frames", "boxes", "labels", "scores", "masks", "loads")}
 TRUNK = ("/body/", "/pyramid/", "/propose.", "/box_head/", "/mask_head/")
 PRETRAINED_SHARE = 0.4  # of the learning rate, for layers that already know ImageNet
-Supply = Callable[[Generator], Iterator[Batch]]
 
 
 @dataclass(frozen=True)
 class Recipe:
-    preset: str = "slim"
+    preset: str = "dino"
     wavelet: str = "none"
     per_sku: bool = False  # the data's own classes, in place of hand and product
     augment: bool = True
@@ -46,29 +44,37 @@ def train(
     sources: Sequence[Path], recipe: Recipe, plan: Plan, card: Mapping[str, object], out: Path
 ) -> None:
     material, preset = load_material(sources, named=recipe.per_sku), PRESETS[recipe.preset]
-    names = {thing.label for group in material.photos for one in group for thing in one.things}
+    names = {
+        thing.label
+        for group in material.photos + material.frames
+        for one in group
+        for thing in one.things
+    }
     if not names - {IGNORE}:
         raise InputError("the data has no labelled photo")
     classes = sorted(names - {IGNORE}) if recipe.per_sku else list(LABELS)
-    supply: Supply = partial(data.scenes, material, classes, preset, plan.batch_size)
+    supply: data.Supply = partial(data.scenes, material, classes, preset, plan.batch_size)
     if recipe.per_sku or not recipe.augment:
         supply = data.photos(material, classes, preset, plan.batch_size, recipe.augment)
     torch.manual_seed(plan.seed)
-    design = Design(recipe.preset, recipe.wavelet, classes)
+    design = Design(
+        preset=recipe.preset, wavelet=recipe.wavelet, classes=classes, frozen=preset.frozen
+    )
     network = continued(recipe.start, design) if recipe.start else Network(design, pretrained=True)
     level = preset.strides.index(STRIDE)
-    if device().type == "cpu":
+    if device().type == "cpu" and not preset.frozen:
         spare_cpu(network.body, preset.stem_layers)
     learner = nn.ModuleList([network, *([Distiller(preset.channels)] if recipe.distil else [])])
 
     def losses(batch: Batch) -> dict[str, Tensor]:
-        path, levels = network.features(batch.images)
+        path, levels = network.levels(batch.images, batch.features)
         terms = detection_losses(network, levels, batch)
         if recipe.distil:
             terms["teacher"] = 3 * learner[1](path[level], network.pixels(batch.images))
         return terms
 
-    fit(learner, stages(network, learner), supplied(supply, plan), losses, plan, out)
+    batches = batches_for(supply, design, recipe.start, plan, out)
+    fit(learner, stages(network, learner), batches, losses, plan, out)
     export_detector(network, design, card, out)
 
 
@@ -77,7 +83,7 @@ def continued(base: Detector, design: Design) -> Network:
 
     A class that it does not have starts as its last one.
     """
-    if (preset := base.model.card["design"]["preset"]) != design.preset:
+    if (preset := base.design.preset) != design.preset:
         raise InputError(f"{base.model.folder} is of the {preset} preset, not {design.preset}")
     network, weights = Network(design, pretrained=False), read_weights(base.model.folder)
     folded(network.eval()).requires_grad_(True)
@@ -92,6 +98,8 @@ def continued(base: Detector, design: Design) -> Network:
 
 def stages(network: Network, learner: nn.Module) -> list[Group]:
     """First the heads and the pyramid, then the backbone's late layers too, then everything."""
+    if network.preset.frozen:
+        return [Group(learner.parameters())]
     preset, body = network.preset, dict(network.body.named_parameters())
     late = {one for name, one in body.items() if name.startswith(preset.late_layers)}
     second, third = preset.stage_starts
@@ -112,10 +120,36 @@ def stages(network: Network, learner: nn.Module) -> list[Group]:
     ]
 
 
+def batches_for(
+    supply: data.Supply, design: Design, start: Detector | None, plan: Plan, out: Path
+) -> Callable[[int], Iterable[Batch]]:
+    """Readies the batches for `fit`. A frozen backbone is first put in `out`, and run on them."""
+    if not design.frozen:
+        return supplied(supply, plan)
+    if start and start.backbone and start.design.wavelet == design.wavelet:
+        if start.backbone.folder.resolve() != (out / FEATURES).resolve():
+            shutil.copytree(start.backbone.folder, out / FEATURES, dirs_exist_ok=True)
+    else:
+        features.export_features(PRESETS[design.preset].backbone, design.wavelet, out / FEATURES)
+    fresh = supplied(partial(data.with_features, supply, out / FEATURES), plan)
+    return lambda seed: data.echoed(fresh(seed), default_rng(seed))
+
+
 def export_detector(
     network: Network, design: Design, card: Mapping[str, object], out: Path
 ) -> None:
     width, height = input_sizes(network.preset.sides["frames"])[0]
-    examples = torch.zeros(1, height, width, 3, dtype=torch.uint8), torch.tensor(0.3)
-    described = {**card, "design": asdict(design), "sides": network.preset.sides, "trunk": TRUNK}
-    export(folded(network.eval()), examples, AXES, described, out)
+    examples = [torch.zeros(1, height, width, 3, dtype=torch.uint8), torch.tensor(0.3)]
+    inputs = dict(INPUTS)
+    if design.frozen:
+        grid = height // features.PATCH, width // features.PATCH
+        examples.append(torch.zeros(1, *grid, features.DIMENSIONS))
+        inputs["features"] = features.AXES["features"]
+    described = DetectionCard(design=design, sides=network.preset.sides).model_dump()
+    export(
+        folded(network.eval()),
+        examples,
+        inputs | OUTPUTS,
+        {**card, **described, "trunk": TRUNK},
+        out,
+    )

@@ -20,7 +20,7 @@ from cabinet.shared.vision.runtime import Model
 from cabinet.simulation.packs import random_pack
 from cabinet.simulation.people import Hand, bundle, phone
 from cabinet.simulation.sprites import one_of, trimmed
-from cabinet.simulation.views import Views, gripped, sprite_specimen
+from cabinet.simulation.views import Views, crop_of_sprite, gripped
 
 PHOTOS_ENROLLED = 5
 ROUNDS = 30
@@ -96,7 +96,7 @@ def _fit_calibration(
         for _ in range(DISTRACTORS)
         for one in (bundle(rng), phone(rng), views.hand().sprite, random_pack(rng).render(rng))
     )
-    distractors = [one for x in sprites for one in in_a_visit(sprite_specimen("", trimmed(x)))]
+    distractors = [one for x in sprites for one in in_a_visit(crop_of_sprite("", trimmed(x)))]
     photos, tracks = [], []
     for found in classes:
         crops = [served_crop(embedder, one) for one in found]

@@ -16,7 +16,7 @@ from cabinet.simulation.flavours import SWAPS, new_flavour, swapped
 from cabinet.simulation.packs import random_pack
 from cabinet.simulation.people import Hand
 from cabinet.simulation.sprites import one_of
-from cabinet.simulation.views import Retouch, Views, gripped, sprite_specimen
+from cabinet.simulation.views import Retouch, Views, crop_of_sprite, gripped
 
 Classes = Sequence[Sequence[LabelledCrop]]
 GENERATED_SHARE = 0.25
@@ -63,7 +63,7 @@ def generate_pairs(
     while True:
         if rng.random() < GENERATED_SHARE:
             pack = random_pack(rng)
-            both = [sprite_specimen("", pack.render(rng)) for _ in range(2)]
+            both = [crop_of_sprite("", pack.render(rng)) for _ in range(2)]
             add(both, None, None)
             flavours = 2
         else:

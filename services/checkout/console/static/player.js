@@ -78,7 +78,12 @@ export function player(order, evidence, signal) {
   const timeline = order.events.map((event) => button(
     `${seconds(event.t_ms)} · ${event.type} ${event.sku ?? "unknown"}`,
     () => { playing = true; seek(event.camera, event.t_ms - LEAD_MS); }));
-  seek(order.events[0]?.camera, (order.events[0]?.t_ms ?? 0) - LEAD_MS);
+  for (const reach of order.reaches.filter(({ brought, took }) => !brought.length && !took.length)) {
+    timeline.push(button(`${seconds(reach.enters_ms)} · empty reach`,
+      () => { playing = true; seek(reach.camera, reach.enters_ms - LEAD_MS); }));
+  }
+  const doubted = order.reaches[order.reasons.find((one) => one.reach !== null)?.reach];
+  seek((doubted ?? order.events[0])?.camera, (doubted?.enters_ms ?? order.events[0]?.t_ms ?? 0) - LEAD_MS);
   tick();
   return {
     element: [canvas, row(playButton, slider, clock, chooser, download), row(timeline)],

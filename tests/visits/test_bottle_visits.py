@@ -15,7 +15,8 @@ from cabinet.shared.vision.images import encode_jpeg, image_files
 from cabinet.shared.vision.video import Picture
 
 PRICE = Decimal("1.50")
-WAYS = ["as filmed", "mirrored", "backwards", "15 fps", "shuffled"]
+QUALITIES = {f"at JPEG quality {quality}": quality for quality in (70, 85, 95)}
+WAYS = [*QUALITIES, "mirrored", "backwards", "15 fps", "shuffled"]
 TURNS = {f"cropped and turned by {90 * turns}": turns for turns in (0, 1, 2)}
 CROPPED_ROWS = 190  # of 360: the lower two thirds of the standing bottles are then out of view
 
@@ -62,7 +63,8 @@ def test_a_real_visit_settles_with_the_right_bill(stocked, recording, way, numbe
         shelf = [[x, y * 360 / CROPPED_ROWS] for x, y in shelf]
         for _ in range(TURNS[way]):
             shelf = [[y, 1 - x] for x, y in shelf]
-    pictures = [Picture(n, round(n * 1000 / fps), encode_jpeg(f)) for n, f in enumerate(frames)]
+    encoded = (encode_jpeg(frame, QUALITIES.get(way, 90)) for frame in frames)
+    pictures = [Picture(n, round(n * 1000 / fps), data) for n, data in enumerate(encoded)]
     if way == "shuffled":
         pictures += pictures[::5]
         random.Random(number).shuffle(pictures)

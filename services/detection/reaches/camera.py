@@ -1,0 +1,169 @@
+"""From one video camera's scans to its legs and tracks."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, product
+
+import numpy as np
+
+from cabinet.services.detection.inference.geometry import iou
+from cabinet.services.detection.reaches.cues import Cues, LegCues, measure_leg
+from cabinet.services.detection.reaches.edge import LINES, Edge, shelf_edge
+from cabinet.services.detection.reaches.finder import arm_chances, usual_row
+from cabinet.services.detection.reaches.following import (
+    CropDetector,
+    LegPlan,
+    Load,
+    follow_leg,
+    plan_leg,
+)
+from cabinet.services.detection.reaches.reader import LegReader
+from cabinet.services.detection.reaches.scans import Scan
+from cabinet.services.detection.reaches.streaks import Streak, find_streaks, without_still
+from cabinet.shared.domain.contract import Camera
+from cabinet.shared.domain.findings import Frame, Leg, Track
+from cabinet.shared.vision.arrays import Floats, Image
+from cabinet.shared.vision.runtime import Model
+
+LEAST_CHANCE = 0.02  # a track under this is not worth recognising, and joins the unseen
+SAME_PRODUCT_IOU = 0.45
+
+
+@dataclass(frozen=True)
+class ScannedVideo:
+    name: str
+    camera: Camera
+    frames: Sequence[Frame]  # in order, and all of one shape
+    scans: Sequence[Scan]
+
+    @classmethod
+    def of(
+        cls, name: str, camera: Camera, frames: Mapping[int, Frame], scans: Mapping[int, Scan]
+    ) -> "ScannedVideo":
+        """Keeps the frames that could be read, and that are shaped as most of them are."""
+        readable = {seq: scans[seq] for seq in frames if scans[seq].state != "unreadable"}
+        aspects = [scan.aspect for scan in readable.values()]
+        usual = max(set(aspects), key=aspects.count, default=1)
+        kept = sorted(seq for seq, scan in readable.items() if scan.aspect == usual)
+        return cls(name, camera, [frames[n] for n in kept], [scans[n] for n in kept])
+
+    @property
+    def edge(self) -> Edge:
+        return shelf_edge(self.camera.shelf, self.scans[0].aspect)
+
+    @cached_property
+    def rows(self) -> Image:
+        pixels = np.frombuffer(b"".join(scan.row for scan in self.scans), np.uint8)
+        return pixels.reshape(len(self.scans), -1, len(LINES), 3)
+
+    @cached_property
+    def lit(self) -> Floats:
+        return np.array([scan.state == "clear" for scan in self.scans], bool)
+
+    @cached_property
+    def usual(self) -> Floats:
+        return usual_row(self.rows, self.lit)
+
+    @cached_property
+    def frame_ms(self) -> float:
+        steps = np.diff([frame.t_ms for frame in self.frames])
+        return float(np.clip(np.median(steps), 15, 200)) if len(steps) else 40
+
+    def streaks(self, finder: Model) -> list[Streak]:
+        if not self.lit.any():
+            return []
+        chances = arm_chances(finder, self.rows, self.usual) * self.lit[:, None]
+        chances = without_still(chances, self.rows, self.usual, self.frame_ms)
+        return find_streaks(chances, self.edge, self.frame_ms)
+
+    def plans(self, streak: Streak) -> list[LegPlan]:
+        return [plan_leg(tip, streak, self.frames, self.frame_ms, self.edge) for tip in streak.tips]
+
+    def measure(self, plan: LegPlan, detector: CropDetector, load: Load) -> LegCues:
+        points = follow_leg(plan, load, detector, self.camera.ignore)
+        return measure_leg(points, plan, self.name)
+
+    def streak_cues(
+        self, streak: Streak, streaks: Sequence[Streak], legs: Sequence[LegCues]
+    ) -> list[Cues]:
+        """Measures the streak, for each of its tips. `legs` are what was seen at those."""
+        # A small streak beside a larger one is its shadow or reflection, unless it has a hand.
+        shares = (streak.area / other.area for other in streaks if streak.goes_with(other))
+        handless = 1 - max(leg.hand_chance for leg in legs)
+        ghostly = (1 - min(shares, default=1)) * handless
+        cues = []
+        for tip in streak.tips:
+            # A tip in mid-streak is more often something that grazes the edge than a second arm.
+            late = streak.last - tip.row if tip.type == "take" else tip.row - streak.first
+            cues.append(
+                {
+                    "faint": min(10 * (1 - streak.strength), 2),
+                    "accompanying": max(ghostly, float(np.tanh(late * self.frame_ms / 500)) ** 3),
+                    "flare": float(np.tanh(np.log(tip.flare))),
+                    "lasting": float(np.tanh((streak.last - streak.first) * self.frame_ms / 700)),
+                }
+            )
+        return cues
+
+    def is_cut_off(self, plan: LegPlan) -> bool:
+        """Says whether the footage ends or goes dark at the tip, where the hand may still be."""
+        beyond = plan.tip.row + (1 if plan.tip.type == "take" else -1)
+        return not (0 <= beyond < len(self.lit) and self.lit[beyond])
+
+
+def read_legs(
+    video: ScannedVideo,
+    streaks: Sequence[Streak],
+    reader: LegReader,
+    measured: Callable[[LegPlan], LegCues],
+) -> list[tuple[Leg, list[Track]]]:
+    """Reads every leg. A streak with nothing in it may still be a reach, so none is dropped."""
+    legs = list[tuple[Leg, list[Track]]]()
+    for number, streak in enumerate(streaks):
+        plans = video.plans(streak)
+        seen = list(map(measured, plans))
+        for plan, cues, of_streak in zip(
+            plans, seen, video.streak_cues(streak, streaks, seen), strict=True
+        ):
+            carried, unseen = reader.read(cues, of_streak)
+            unseen = 1 - (1 - unseen) * np.prod(1 - carried[carried < LEAST_CHANCE])
+            leg = Leg(
+                camera=video.name,
+                type=plan.tip.type,
+                t_ms=video.frames[plan.tip.row].t_ms,
+                reach=number,
+                hand_seen=cues.hand_chance > 0.5,
+                unseen=max(unseen, 0.5 * streak.strength * video.is_cut_off(plan)),
+            )
+            tracks = [
+                track.crossing(leg, chance)
+                for track, chance in zip(cues.tracks, carried.tolist(), strict=True)
+                if chance >= LEAST_CHANCE
+            ]
+            legs.append((leg, tracks))
+    for tracks, twin in list(_seen_twice(legs)):
+        tracks[:] = [track for track in tracks if track is not twin]
+    return legs
+
+
+def _seen_twice(legs: Sequence[tuple[Leg, list[Track]]]) -> Iterator[tuple[list[Track], Track]]:
+    """Yields the less likely of two tracks of one product.
+
+    Two hands side by side are each in the other's crops, and a streak that breaks has two tips.
+    """
+    for (one, ours), (other, theirs) in combinations(legs, 2):
+        for mine, twin in product(ours, theirs) if one.type == other.type else ():
+            if _shared(mine, twin) > SAME_PRODUCT_IOU:
+                yield (ours, mine) if mine.chance < twin.chance else (theirs, twin)
+
+
+def _shared(one: Track, other: Track) -> float:
+    """Gives two tracks' mean overlap, over the time that both last."""
+    times, boxes = [x.t_ms for x in one.sightings], np.array([x.box for x in one.sightings])
+    overlaps = [
+        iou(np.array([np.interp(point.t_ms, times, side) for side in boxes.T]), point.box)
+        for point in other.sightings
+        if times[0] <= point.t_ms <= times[-1]
+    ]
+    return float(np.mean(overlaps)) if overlaps else 0

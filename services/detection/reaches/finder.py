@@ -1,0 +1,57 @@
+"""Marks the arms in an edge scan, with a small U-Net that passes over doors and light."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cabinet.services.detection.reaches.edge import LINES
+from cabinet.shared.vision.arrays import Floats, Image
+from cabinet.shared.vision.runtime import Model
+
+SHIPPED_MODEL = Path(__file__).parents[1] / "reach_model"
+CHANNELS = 8 * len(LINES)
+MULTIPLE = 8  # that the network's strides need of both sides
+CONTEXT = 32  # cells, each way
+MOST_ROWS = 1024  # at once; a long restock would otherwise take gigabytes
+
+
+def usual_row(scan: Image, lit: Floats) -> Floats:
+    """Estimates a row of the (rows, points, lines, 3) scan with no arm in it."""
+    rows = np.flatnonzero(lit) if lit.any() else np.arange(len(scan))
+    return np.asarray(np.median(scan[rows[:: 1 + len(rows) // 100]], axis=0), np.float32)
+
+
+def background(scan: Image, usual: Floats) -> Floats:
+    """Gives the usual row at the exposure of each row of the scan."""
+    gain = np.median((scan[:, ::4, 1] + 16.0) / (usual[::4, 1] + 16), axis=1).astype(np.float32)
+    return np.asarray(((usual + 16) * gain[:, None, None] - 16).clip(0, 255))
+
+
+def network_input(scan: Floats, empty: Floats) -> Floats:
+    """Gives (CHANNELS, rows, points): pixels, their difference from the background, and its edges.
+
+    An arm has sharp sides and never rests, unlike a door's glare or a pack that overhangs.
+    """
+    difference = (scan - empty).transpose(2, 3, 0, 1).astype(np.float32, order="C")
+    pixels = scan.transpose(2, 3, 0, 1).astype(np.float32) / 64 - 2
+    slopes = [
+        np.abs(np.diff(difference, axis=axis, prepend=difference.take([0], axis))).max(axis=1)
+        for axis in (2, 3)
+    ]
+    parts = pixels, 2 * np.tanh(difference / 48), 3 * np.tanh(np.array(slopes) / 40)
+    return np.concatenate([part.reshape(-1, *scan.shape[:2]) for part in parts])
+
+
+def arm_chances(model: Model, scan: Image, usual: Floats) -> Floats:
+    """Gives the (rows, points) chances that an arm, or what it holds, covers the edge."""
+    (rows, points), parts = scan.shape[:2], []
+    columns = np.arange(-CONTEXT, points + CONTEXT + -points % MULTIPLE) % points
+    for start in range(0, rows, MOST_ROWS):
+        count = min(MOST_ROWS, rows - start)
+        taken = np.arange(start - CONTEXT, start + count + CONTEXT + -count % MULTIPLE).clip(
+            0, rows - 1
+        )
+        pixels = network_input(scan[taken], background(scan[taken], usual))[None, :, :, columns]
+        chances = model.run({"scans": pixels})[0][0]
+        parts.append(chances[CONTEXT : CONTEXT + count, CONTEXT : CONTEXT + points])
+    return np.concatenate(parts)

@@ -1,0 +1,76 @@
+"""Reads a leg's cues as chances: that each product was carried, and that an unseen one was."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from cabinet.services.detection.reaches.cues import Cues, LegCues
+from cabinet.shared.domain.contract import Value
+from cabinet.shared.vision.arrays import Floats
+
+PLAINLY_EMPTY = -3.0  # log-odds of a load
+
+
+class Scorer(Value):
+    """Logistic regression on named cues."""
+
+    weights: dict[str, float]
+    bias: float
+
+    def chances(self, rows: Sequence[Cues]) -> Floats:
+        values = as_table(rows, list(self.weights))
+        return np.asarray(expit(values @ list(self.weights.values()) + self.bias))
+
+
+class LegReader(Value):
+    carried: Scorer
+    # One is fitted on real footage and one on simulated, and the more doubtful has its way: neither
+    # holds every way that goods can hide in a hand.
+    unseen: list[Scorer]
+
+    def read(self, leg: LegCues, streak: Cues) -> tuple[Floats, float]:
+        """Gives the chance of each track, and of one more thing that no track shows."""
+        carried = self.carried.chances(carried_cues(leg, streak))
+        cues = [unseen_cues(leg, streak, carried)]
+        return carried, max(float(scorer.chances(cues)[0]) for scorer in self.unseen)
+
+
+class ReachCard(Value):
+    reader: LegReader
+
+
+def as_table(rows: Sequence[Cues], names: Sequence[str]) -> Floats:
+    return np.array([[row[name] for name in names] for row in rows]).reshape(-1, len(names))
+
+
+def carried_cues(leg: LegCues, streak: Cues) -> list[Cues]:
+    """Adds the products of cues that count for more together than apart."""
+    return [
+        {
+            **one,
+            **streak,
+            "crossed": one["seen"] * max(one["travel"], 0) * max(one["outside"], 0),
+            "rival_holds_more": one["rival"] * one["holds_more"],
+        }
+        for one in leg.products
+    ]
+
+
+def unseen_cues(leg: LegCues, streak: Cues, carried: Floats) -> Cues:
+    """An empty hand needs evidence too: that it was plainly seen, and seen to hold nothing."""
+    first, second, *_ = sorted([*carried.tolist(), 0, 0], reverse=True)
+    bare, hand = 1 - first, leg.hand
+    # A hand on a product that stays inside is full, and hides nothing.
+    explained = max((min(3 * x["in_hand"], 1) * expit(x["third"]) for x in leg.products), default=0)
+    return {
+        "bare": bare,
+        "hand_seen": bare * hand["seen"],
+        "stock_seen": bare
+        * max((x["seen"] * (1 - x["from_tip"]) for x in leg.products), default=0),
+        "bare_holds": bare * (hand["holds"] + explained * (PLAINLY_EMPTY - hand["holds"])),
+        **{f"bare_{name}": bare * value for name, value in streak.items()},
+        "more_than_found": (first - second) * hand["holds_more"],
+        "flared": (first - second) * streak["flare"],
+        "second_found": second,
+    }

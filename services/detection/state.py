@@ -1,0 +1,62 @@
+"""What detection keeps in Redis while a visit is open: each frame's scan, and each leg's cues."""
+
+from collections.abc import Mapping, Sequence
+
+from cabinet.services.detection.reaches.cues import LegCues
+from cabinet.services.detection.reaches.scans import Scan
+from cabinet.shared.domain.findings import Findings
+from cabinet.shared.messaging.streams import Bus
+from cabinet.shared.messaging.visit_state import AFTER_SEAL_SECONDS, visit_key
+
+# Scans and cues can be worked out again from the frames, so they need not last.
+KEPT_SECONDS = 600
+
+
+class DetectionState:
+    def __init__(self, bus: Bus, visit_id: str) -> None:
+        self._redis, self._visit_id = bus.redis, visit_id
+
+    def _key(self, *parts: str) -> str:
+        return visit_key(self._visit_id, *parts)
+
+    def _put(self, key: str, entries: Mapping[str, str]) -> None:
+        self._redis.pipeline(transaction=False).hset(key, mapping=entries).expire(
+            key, KEPT_SECONDS
+        ).execute()
+
+    def scans(self, camera: str, seqs: Sequence[int]) -> dict[int, Scan]:
+        entries = self._redis.hmget(self._key("scans", camera), seqs) if seqs else []
+        pairs = zip(seqs, entries, strict=True)
+        return {seq: Scan.model_validate_json(entry) for seq, entry in pairs if entry}
+
+    def keep_scans(self, camera: str, scans: Mapping[int, Scan]) -> None:
+        if scans:
+            self._put(
+                self._key("scans", camera), {str(n): x.model_dump_json() for n, x in scans.items()}
+            )
+
+    def claim_leg(self, camera: str, leg: str) -> bool:
+        """Says whether this worker is the first to take the leg on."""
+        key, pipeline = self._key("legs", camera), self._redis.pipeline(transaction=False)
+        return bool(pipeline.hsetnx(key, leg, "").expire(key, KEPT_SECONDS).execute()[0])
+
+    def leg(self, camera: str, leg: str) -> LegCues | None:
+        entry = self._redis.hget(self._key("legs", camera), leg)
+        return LegCues.model_validate_json(entry) if entry else None
+
+    def keep_leg(self, camera: str, leg: str, cues: LegCues) -> None:
+        self._put(self._key("legs", camera), {leg: cues.model_dump_json()})
+
+    def sealed(self) -> Findings | None:
+        entry = self._redis.get(self._key("sealed"))
+        return Findings.model_validate_json(entry) if entry else None
+
+    def seal(self, findings: Findings, cameras: Sequence[str]) -> Findings:
+        """Keeps the first findings on whole footage, however many workers got this far."""
+        entry = findings.model_dump_json()
+        first = self._redis.set(self._key("sealed"), entry, KEPT_SECONDS, nx=True, get=True)
+        pipeline = self._redis.pipeline(transaction=False)
+        for key in (self._key(part, camera) for camera in cameras for part in ("scans", "legs")):
+            pipeline.expire(key, AFTER_SEAL_SECONDS)
+        pipeline.execute()
+        return Findings.model_validate_json(first) if first else findings

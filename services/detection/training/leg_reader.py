@@ -1,0 +1,190 @@
+"""Fits the leg reader to visits whose reaches are labelled with how many things went in and out."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from cabinet.services.detection.reaches.camera import ScannedVideo
+from cabinet.services.detection.reaches.cues import Cues, LegCues
+from cabinet.services.detection.reaches.following import CropDetector
+from cabinet.services.detection.reaches.reader import (
+    LegReader,
+    Scorer,
+    as_table,
+    carried_cues,
+    unseen_cues,
+)
+from cabinet.services.detection.reaches.scans import DECODED_SIDE, scan_frame
+from cabinet.shared.domain.contract import Value
+from cabinet.shared.domain.findings import Frame
+from cabinet.shared.errors import InputError
+from cabinet.shared.storage.files import pack_frames
+from cabinet.shared.training.visits import LabelledVisit
+from cabinet.shared.vision.arrays import Image
+from cabinet.shared.vision.images import decode
+from cabinet.shared.vision.runtime import Model
+from cabinet.shared.vision.video import Picture
+
+SLACK_MS = 450  # between a labelled leg and the tip that is found for it
+STEPS = 500
+WEIGHT_PENALTY = 0.2  # on their squares: a Gaussian prior
+# These cues may only lower a chance, and all others only raise it. With a few hundred legs, a
+# weight of the wrong sign fits noise, and fails on the next site.
+LOWERING = {
+    *("from_tip", "off_hand", "is_hand", "rival", "second_rival", "within", "smaller"),
+    *(
+        "faint",
+        "accompanying",
+        "hand_seen",
+        "stock_seen",
+        "second_found",
+        "bare_faint",
+        "bare_accompanying",
+    ),
+}
+# Where the legs say little, these stay. A load is already log-odds, so it is taken at its word.
+PRIOR_WEIGHTS = {
+    "stood": 2.0,
+    "bare_holds": 1.0,
+    "more_than_found": 1.0,
+    "bare_accompanying": -6.0,
+    "stock_seen": -3.0,
+}
+MISLABELLED = 0.02  # added to each chance: a tip is now and then matched to the wrong labelled leg
+UNSEEN_AT_FIRST = 0.03  # while the tracks' chances are fitted, so that they must explain the count
+
+
+class LabelledLeg(Value):
+    cues: LegCues
+    streak: Cues
+    count: int  # of things carried
+    simulated: bool
+    weight: float = 1  # less for each of several copies of one leg
+
+
+def label_legs(
+    visit: LabelledVisit,
+    pictures: Sequence[Picture],
+    detector: CropDetector,
+    finder: Model,
+) -> Iterator[LabelledLeg]:
+    """Finds and measures legs as the service does, and gives each its labelled count."""
+    camera, reaches = visit.truth.cameras[visit.camera], visit.reaches or []
+    frames, data = (
+        {one.seq: one for one in pack_frames("", pictures)[0]},
+        {x.seq: x.data for x in pictures},
+    )
+    scans = {
+        n: scan_frame(decode(data[n], longest_side=DECODED_SIDE), camera.shelf) for n in frames
+    }
+    video = ScannedVideo.of("", camera, frames, scans)
+
+    def load(frame: Frame, side: int) -> Image:
+        return decode(data[frame.seq], longest_side=side)
+
+    streaks, slack = video.streaks(finder), SLACK_MS / video.frame_ms
+    unclaimed = [
+        *(("return", one.enters, one.brought) for one in reaches),
+        *(("take", one.leaves, one.took) for one in reaches),
+    ]
+    # Each labelled leg goes to one tip, and the largest streaks choose first.
+    for streak in sorted(streaks, key=lambda one: -one.area):
+        plans, counts = video.plans(streak), list[int | None]()
+        for tip in streak.tips:
+            near = [x for x in unclaimed if x[0] == tip.type and abs(x[1] - tip.row) <= slack]
+            counts.append(near[0][2] if near else None)
+            if near:
+                unclaimed.remove(near[0])
+        # The labels say nothing of a tip where a true streak has merely broken.
+        false = not any(x.enters <= streak.last and streak.first <= x.leaves for x in reaches)
+        false = false or any(map(streak.goes_with, streaks))
+        seen = [video.measure(plan, detector, load) for plan in plans]
+        measures = zip(seen, video.streak_cues(streak, streaks, seen), strict=True)
+        for plan, count, (cues, of_streak) in zip(plans, counts, measures, strict=True):
+            if (count is not None or false) and not video.is_cut_off(plan):
+                simulated = visit.truth.simulated
+                yield LabelledLeg(
+                    cues=cues, streak=of_streak, count=count or 0, simulated=simulated
+                )
+
+
+class _Scorer(nn.Linear):
+    def __init__(self, cues: Sequence[str]) -> None:
+        super().__init__(len(cues), 1)
+        self.cues = cues
+        nn.init.zeros_(self.weight)
+        nn.init.constant_(self.bias, -2)
+
+    def chances(self, values: Tensor) -> Tensor:
+        return self.forward(values)[..., 0].sigmoid()
+
+    @torch.no_grad()
+    def keep_signs(self) -> None:
+        signs = torch.tensor([-1 if cue in LOWERING else 1 for cue in self.cues])
+        self.weight.mul_(self.weight * signs > 0)
+
+    def fitted(self) -> Scorer:
+        weights = (round(one, 4) for one in self.weight[0].tolist())
+        return Scorer(
+            weights=dict(zip(self.cues, weights, strict=True)), bias=round(self.bias.item(), 4)
+        )
+
+
+def count_chances(chances: Tensor) -> Tensor:
+    """Maps (legs, things) independent chances to (legs, things + 1) chances of each count."""
+    counts = torch.eye(chances.shape[1] + 1)[0].expand(len(chances), -1)
+    for chance in chances.T[:, :, None]:
+        counts = counts * (1 - chance) + counts.roll(1, dims=1) * chance
+    return counts
+
+
+def fit_reader(legs: Sequence[LabelledLeg]) -> LegReader:
+    """Maximises the chance of each leg's count, which needs no box and no word on which track."""
+    names = next((list(one) for leg in legs for one in carried_cues(leg.cues, leg.streak)), None)
+    if names is None or len({leg.count > 0 for leg in legs}) < 2:
+        raise InputError("the visits must have labelled reaches, both with goods and without")
+    tables = [
+        torch.tensor(as_table(carried_cues(leg.cues, leg.streak), names)).float() for leg in legs
+    ]
+    values = pad_sequence(tables, batch_first=True)
+    present = pad_sequence([torch.ones(len(one)) for one in tables], batch_first=True)
+    counts = torch.tensor(
+        [min(leg.count, len(table) + 1) for leg, table in zip(legs, tables, strict=True)]
+    )
+
+    weights = torch.tensor([float(leg.weight) for leg in legs])
+
+    def fit(scorer: _Scorer, chances: Callable[[], Tensor], among: Tensor) -> Scorer:
+        prior = torch.tensor([PRIOR_WEIGHTS.get(cue, 0) for cue in scorer.cues])
+        optimiser = torch.optim.Adam(scorer.parameters(), 0.05)
+        for _ in range(STEPS):
+            right = count_chances(chances()).gather(1, counts[:, None])[among]
+            optimiser.zero_grad()
+            penalty = WEIGHT_PENALTY * (scorer.weight - prior).square().sum()
+            torch.autograd.backward(penalty - weights[among] @ (right[:, 0] + MISLABELLED).log())
+            optimiser.step()
+            scorer.keep_signs()
+        return scorer.fitted()
+
+    first, rare = _Scorer(names), torch.full((len(legs), 1), UNSEEN_AT_FIRST)
+    carried = fit(
+        first, lambda: torch.cat([first.chances(values) * present, rare], dim=1), counts >= 0
+    )
+    seen = (first.chances(values) * present).detach()
+    rows = [
+        unseen_cues(x.cues, x.streak, carried.chances(carried_cues(x.cues, x.streak))) for x in legs
+    ]
+    table, simulated = (
+        torch.tensor(as_table(rows, list(rows[0]))).float(),
+        torch.tensor([x.simulated for x in legs]),
+    )
+
+    def fit_unseen(among: Tensor) -> Scorer:
+        scorer = _Scorer(list(rows[0]))
+        return fit(scorer, lambda: torch.cat([seen, scorer.chances(table)[:, None]], dim=1), among)
+
+    return LegReader(
+        carried=carried, unseen=[fit_unseen(x) for x in (simulated, ~simulated) if x.any()]
+    )
