@@ -19,7 +19,7 @@ CLEAR_OCCLUSION = 0.01
 PROPORTION_SPREAD = 0.12  # of the log of length over width, between two views of one pack
 # Of views, which are foreshortened and say nothing of proportions. At this share, proportions
 # alone can tip an even call but not settle it.
-TILTED_SHARE = 0.125
+TILTED_SHARE = 0.17
 CRUSHED_DEVIATION = (
     0.16  # radii; about twice what the detector's masks of whole cartons usually differ by
 )
