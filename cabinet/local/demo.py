@@ -20,7 +20,7 @@ def stage_visit(shop: Shop) -> Visit:
     """Films from overhead a shopper who takes two products, and swaps the second for a third."""
     first, second, third = list(shop.packs)[1:4]
     trips = [Trip(takes=(first,)), Trip(takes=(second,), act="read"), Trip((second,), (third,))]
-    return shop.visit(Script(trips), height=540, mount="overhead", fps=15)
+    return shop.visit(Script(trips), height=720, mount="overhead", fps=25)
 
 
 def demo(video: Path, seed: int) -> bool:
