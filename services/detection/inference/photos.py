@@ -24,6 +24,8 @@ CHANGED_SHARE = 0.12  # of a product's box: with less, it is the same product in
 SAME_PLACE = 0.5
 UNEXPLAINED_SHARE = 0.008  # of the picture: about the smallest product that the detector finds
 PUT_BACK_CHANCE = 0.6  # of what now stands in an emptied place; otherwise it slid there from behind
+CUT_OFF_MARGIN = 0.005  # of the picture: a box this near its border runs out of it
+CUT_OFF_CHANCE = 0.6  # that such a product is on the tray; otherwise it lies beside it
 PhotoLeg = tuple[Leg, list[Track]]
 
 
@@ -77,7 +79,7 @@ def read_photos(
     photos = [_detected(detector, frame, shown[frame], camera) for frame in frames]
     if not tray:
         return _between(photos[0], photos[1], name, camera), []
-    leg, tracks = photos[0].leg(name, "take", list(map(_chance, photos[0].products)), 0)
+    leg, tracks = photos[0].leg(name, "take", list(map(_on_tray, photos[0].products)), 0)
     found = any(track.crossings for track in tracks)
     return [(leg, tracks)], [] if found else fault(
         ReasonCode.UNEXPLAINED_CHANGE, "found no product on the tray"
@@ -95,6 +97,11 @@ def _detected(detector: Detector, frame: Frame, image: Image, camera: Camera) ->
 
 def _chance(product: Detection) -> float:
     return float(expit(STEEPNESS * (logit(product.score) - logit(EVEN_SCORE))))
+
+
+def _on_tray(product: Detection) -> float:
+    cut_off = min(*product.box[:2], *(1 - product.box[2:])) < CUT_OFF_MARGIN
+    return min(_chance(product), CUT_OFF_CHANCE if cut_off else 1)
 
 
 def _between(before: Photo, after: Photo, name: str, camera: Camera) -> list[PhotoLeg]:
