@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from cabinet.services.checkout.billing.movements import FilmedReach, filmed_reaches, movements_of
 from cabinet.services.checkout.billing.posterior import (
@@ -34,7 +35,7 @@ class Basket:
         )
         return (1 - self.missed) * sum(one.chance for one in same)
 
-    @property
+    @cached_property
     def net(self) -> Net:
         return max(self.beliefs, key=lambda net: (self.chance_of(net), self.beliefs[net].chance))
 
