@@ -48,3 +48,8 @@ def in_regions(point: Point | Floats, regions: Sequence[Sequence[Point]]) -> boo
     x, y = map(float, point)
     polygons = (np.array(one, np.float32) for one in regions)
     return any(cv2.pointPolygonTest(one, (x, y), False) >= 0 for one in polygons)
+
+
+def border_gap(box: Floats, size: Floats | float = 1) -> float:
+    """Gives a box's distance from the nearest border of a picture of this width and height."""
+    return float(min(*box[:2], *(size - box[2:])))

@@ -8,7 +8,13 @@ import numpy as np
 from scipy.special import expit, logit
 
 from cabinet.services.detection.inference.detector import Detection, Detector
-from cabinet.services.detection.inference.geometry import containment, in_regions, iou, middle
+from cabinet.services.detection.inference.geometry import (
+    border_gap,
+    containment,
+    in_regions,
+    iou,
+    middle,
+)
 from cabinet.services.detection.inference.outlines import outline_of
 from cabinet.services.detection.reaches.scans import is_blind
 from cabinet.shared.domain.contract import Camera, Direction, Reason, ReasonCode
@@ -45,8 +51,8 @@ class Photo:
 
     def _track(self, name: str, product: Detection) -> Track:
         box, frame = product.box, self.frame
-        whole = min(*box[:2], *(1 - box[2:])) > 0.05  # boxes often stop a little short of a border
-        clear = bool(whole) and not any(containment(box, hand.box) for hand in self.hands)
+        whole = border_gap(box) > 0.05  # boxes often stop a little short of a border
+        clear = whole and not any(containment(box, hand.box) for hand in self.hands)
         outline = outline_of(product, self.hands, self.image.shape[1] / self.image.shape[0])
         point = {"seq": frame.seq, "t_ms": frame.t_ms, "box": box.astype(float).round(4).tolist()}
         views = [View(frame=frame, outline=outline, clear=clear)]
@@ -100,7 +106,7 @@ def _chance(product: Detection) -> float:
 
 
 def _on_tray(product: Detection) -> float:
-    cut_off = min(*product.box[:2], *(1 - product.box[2:])) < CUT_OFF_MARGIN
+    cut_off = border_gap(product.box) < CUT_OFF_MARGIN
     return min(_chance(product), CUT_OFF_CHANCE if cut_off else 1)
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from cabinet.services.detection.inference.detector import Detection, Detector
-from cabinet.services.detection.inference.geometry import gap, in_regions, middle
+from cabinet.services.detection.inference.geometry import border_gap, gap, in_regions, middle
 from cabinet.services.detection.reaches.edge import Edge
 from cabinet.services.detection.reaches.streaks import Streak, Tip
 from cabinet.shared.domain.contract import Polygon
@@ -140,8 +140,7 @@ class LegPoint:
         return self.score >= FOLLOWED_SCORE and self.motion >= FOLLOWED_LEVELS
 
     def is_cut(self, frame_size: Floats) -> bool:
-        own, box = self.detection.box, self.box
-        return bool(min(*own[:2], *(1 - own[2:]), *box[:2], *(frame_size - box[2:])) < CUT_MARGIN)
+        return min(border_gap(self.detection.box), border_gap(self.box, frame_size)) < CUT_MARGIN
 
 
 def follow_leg(
