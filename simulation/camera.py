@@ -107,9 +107,13 @@ def degrade(rng: Generator, image: Image, cast: float = 0.08) -> Image:
         grain = rng.integers(0, 2 * strength, image.shape, np.uint8)
         image = cv2.addWeighted(image, 1, grain, 1, -strength)
     if rng.random() < 0.4:
-        packed = np.frombuffer(encode_jpeg(image, int(rng.integers(35, 90))), np.uint8)
-        image = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
+        image = compressed(image, int(rng.integers(35, 90)))
     return image
+
+
+def compressed(image: Image, quality: int) -> Image:
+    packed = np.frombuffer(encode_jpeg(image, quality), np.uint8)
+    return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
 
 
 def coarsen(rng: Generator, image: Image, chance: float) -> Image:
@@ -117,5 +121,4 @@ def coarsen(rng: Generator, image: Image, chance: float) -> Image:
     if rng.random() >= chance:
         return image
     small = shrink(image, round(52 * (len(image) / 52) ** rng.random()))
-    packed = np.frombuffer(encode_jpeg(small, int(rng.integers(60, 95))), np.uint8)
-    return cv2.resize(np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR)), image.shape[1::-1])
+    return cv2.resize(compressed(small, int(rng.integers(60, 95))), image.shape[1::-1])

@@ -14,6 +14,7 @@ from cabinet.simulation.people import Hand
 from cabinet.simulation.sprites import Canvas, Sprite, cut_out, one_of, pose
 
 IN_FLIGHT_SHARE = 0.55  # of a cabinet's views; the rest are of goods at rest
+TINY_SHARE, TINY_HEIGHTS = 0.35, (20, 90)  # pixels: goods from the lower shelves, seen from above
 Retouch = Callable[[Image], Image]
 
 
@@ -67,13 +68,27 @@ class Views:
         view = self._cut(source, retouch, flying, abs(motion[0]) / 500)
         hidden: Mask = np.zeros(view.shape[:2], np.uint8)
         if rng.random() < 0.65:
-            hand = people.retoned(self.hand(), rng) if rng.random() < 0.3 else self.hand()
-            view, hidden = gripped(rng, view, hand, rng.uniform(0.03, 0.35 if flying else 0.6))
+            hand = self.hand()
+            if rng.random() < 0.4:
+                hand = people.retoned(hand, rng, gloved=rng.random() < 0.3)
+            view, hidden = gripped(rng, view, hand, rng.uniform(0.03, 0.45 if flying else 0.6))
+        cast = rng.choice([0.06, 0.06, 0.16])  # some cabinets are lit by coloured lamps
+        if rng.random() < TINY_SHARE:
+            return self._tiny(view, motion / 2, cast), hidden
         if rng.random() < (0.6 if flying else 0.25):
             by = rng.uniform(0.25, 0.7)
             small = cv2.resize(cv2.blur(view, (2, 2)), None, fx=by, fy=by)
             view, motion = cv2.resize(smear(small, motion * by), CROP_SIZE), np.zeros(2)
-        return camera.degrade(rng, smear(view, motion), 0.06), hidden
+        return camera.degrade(rng, smear(view, motion), cast), hidden
+
+    def _tiny(self, view: Image, motion: Floats, cast: float) -> Image:
+        """Shrinks a view to a few compressed pixels, and enlarges it as a served crop is."""
+        rng = self._rng
+        height = np.exp(rng.uniform(*np.log(TINY_HEIGHTS)))
+        size = round(height * rng.uniform(0.4, 0.8)), round(height)
+        small = cv2.resize(view, size, interpolation=cv2.INTER_AREA)
+        small = camera.relight(rng, smear(small, motion * size / CROP_SIZE), cast, extreme=True)
+        return cv2.resize(camera.compressed(small, int(rng.integers(55, 95))), CROP_SIZE)
 
     def _cut(
         self, source: LabelledCrop, retouch: Retouch | None, flying: bool, slack: float
@@ -97,9 +112,9 @@ class Views:
     def _misplaced(self, flying: bool, slack: float, elongation: float) -> Floats:
         """A detector's rectangle is loose, tight or askew, and a hand may hide one end."""
         rng = self._rng
-        left, top, right, bottom = rng.normal((-slack, 0, 1 + slack, 1), (0.05, 0.035, 0.05, 0.035))
-        if rng.random() < (0.55 if flying else 0.1):
-            lost = rng.uniform(0, 0.35)
+        left, top, right, bottom = rng.normal((-slack, 0, 1 + slack, 1), (0.06, 0.04, 0.06, 0.04))
+        if rng.random() < (0.6 if flying else 0.3):
+            lost = rng.uniform(0, 0.45)
             top, bottom = (top + lost, bottom) if rng.random() < 0.5 else (top, bottom - lost)
         shares = np.array([(left, top), (right, top), (right, bottom), (left, bottom)]) - 0.5
         tilt = rng.normal(0, 14 if rng.random() < 0.12 else 6 if flying else 2.5)

@@ -140,6 +140,13 @@ class Film:
                 ).tolist()  # past it is still shelf
         return points
 
+    def picture(self, frame: int, quality: int, covered: bool = False) -> Picture:
+        data = encode_jpeg(self.frame(frame, covered), quality)
+        return Picture(frame, self._stamp(frame), data)
+
+    def _stamp(self, frame: int) -> int:
+        return round(frame * self.frame_ms) + self._skew
+
     def pictures(self, quality: int = 80, every: int = 1) -> Iterator[Picture]:
         fault, data, seq = self._stage.script.fault, b"", 0
         for frame in range(0, self.length, every):
@@ -148,8 +155,8 @@ class Film:
             if fault == "dropped" and struck:
                 continue
             if fault != "frozen" or index <= 0:
-                data = encode_jpeg(self.frame(frame, fault == "covered" and struck), quality)
-            yield Picture(seq, round(frame * self.frame_ms) + self._skew, data)
+                data = self.picture(frame, quality, fault == "covered" and struck).data
+            yield Picture(seq, self._stamp(frame), data)
             seq += 1
 
     def _from_ends_ms(self, frame: int) -> float:

@@ -96,7 +96,7 @@ def simulate(
     shop = Shop(products, seed, read_props(props) if props else None)
     upload = Upload(height, quality, every)
     if clips:
-        write_clips(shop, visits, upload, out)
+        write_clips(shop, visits, upload, mount, out)
     else:
         write_visits(shop, visits, scenario or [], upload, mount, out)
     print(f"Wrote {visits} simulated {'clips' if clips else 'visits'} to {out}")

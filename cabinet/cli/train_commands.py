@@ -18,6 +18,7 @@ from cabinet.cli.model_options import (
     Steps,
     Workers,
     card,
+    load,
     served_detector,
     served_embedder,
 )
@@ -26,7 +27,7 @@ app = typer.Typer()
 train = typer.Typer(help="Train a model and export it as ONNX.", no_args_is_help=True)
 app.add_typer(train, name="train")
 StartFrom = Annotated[
-    str | None, Option(help='A trained model\'s folder, or "served"; else ImageNet.')
+    str | None, Option(help='A trained model\'s folder, or "served", to go on from.')
 ]
 LearningRate = Annotated[float | None, Option(show_default="0.002, or 0.0005 with --start-from")]
 
@@ -150,6 +151,9 @@ def train_recognition(
     data: Sources,
     out: Out,
     hands: Hands = None,
+    unnamed: Annotated[
+        list[Path] | None, Option(exists=True, help="Outlined products whose SKUs are not known.")
+    ] = None,
     start_from: StartFrom = None,
     steps: Steps = 2800,
     minutes: Minutes = None,
@@ -167,8 +171,11 @@ def train_recognition(
     detector = served_detector()
     start = served_embedder(_folder(start_from)) if start_from else None
     plan = Plan(steps, batch_size, _rate(learning_rate, start_from), seed, workers, minutes)
-    crops = [one for source in data for one in read_labelled_crops(source, "train", detector)]
-    train(crops, read_hands(hands or []), plan, card("recognition"), out, start)
+    named, others = (
+        [one for source in sources for one in read_labelled_crops(source, "train", detector)]
+        for sources in (data, unnamed or [])
+    )
+    train(named, others, read_hands(hands or []), plan, card("recognition"), out, start)
     print(f"Wrote the model to {out}")
 
 
@@ -189,21 +196,25 @@ def train_shape(
 
 @train.command("behavior")
 def train_behavior(
-    data: Data,
+    data: Sources,
     out: Out,
+    start_from: StartFrom = None,
     steps: Steps = 4500,
     batch_size: BatchSize = 32,
     learning_rate: float = 3e-3,
     workers: Workers = 0,
     seed: int = 0,
 ) -> None:
-    """Purchase, no purchase, drink and tear, from a folder of clips for each."""
+    """Purchase, no purchase, drink and tear, from a folder of clips for each, and from visits."""
     from cabinet.datasets.clips import read_examples
+    from cabinet.services.behavior.actions import SHIPPED_MODEL
     from cabinet.services.behavior.training.actions import train
     from cabinet.shared.training.loop import Plan
 
-    examples = read_examples(data, "train", served_detector())
-    train(examples, Plan(steps, batch_size, learning_rate, seed, workers), card("behavior"), out)
+    detector, plan = served_detector(), Plan(steps, batch_size, learning_rate, seed, workers)
+    start = load("behavior", SHIPPED_MODEL, _folder(start_from)) if start_from else None
+    examples = [one for source in data for one in read_examples(source, "train", detector)]
+    train(examples, plan, card("behavior"), out, start)
     print(f"Wrote the model to {out}")
 
 

@@ -1,5 +1,6 @@
 """Reads labelled clips for the behaviour model, and has the detector follow their hands."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import NonNegativeInt, PositiveFloat
@@ -9,13 +10,20 @@ from cabinet.services.behavior.evaluation import Example
 from cabinet.services.detection.inference.detector import Detector
 from cabinet.services.detection.inference.glimpses import follow
 from cabinet.shared.domain.contract import Behavior, Body
+from cabinet.shared.domain.findings import Frame, Glimpse
 from cabinet.shared.errors import InputError
 from cabinet.shared.storage.files import pack_frames
 from cabinet.shared.telemetry.progress import progress
 from cabinet.shared.training.recordings import read_label, read_recording
 from cabinet.shared.training.splits import part_of
+from cabinet.shared.training.visits import LabelledVisit, read_visits
+from cabinet.shared.vision.arrays import Image
 from cabinet.shared.vision.images import decode
 from cabinet.shared.vision.subsampling import spread
+from cabinet.shared.vision.video import Picture
+
+CARRIED_MS = 3000  # of a visit, after each take
+TURNS = (0.35, 0.5, 0.75, 1)  # of that time: where it is rewound, to make a return
 
 
 class Label(Body):
@@ -27,8 +35,11 @@ class Label(Body):
 
 
 def read_examples(source: Path, split: str, detector: Detector) -> list[Example]:
-    """From a folder for each behaviour, of videos or folders of frames."""
+    """Reads a folder for each behaviour, of videos or folders of frames, or labelled visits."""
     folder = part_of(source, split)
+    if visits := read_visits(folder):
+        innocent = [one for one in visits if not one.truth.needs_review]
+        return [x for one in progress(innocent, "Following hands") for x in _carried(one, detector)]
     named = sorted(path.name for path in folder.glob("[!.]*/"))
     if strangers := sorted(set(named) - set(BEHAVIORS)):
         raise InputError(f"{folder / strangers[0]} is not named one of {', '.join(BEHAVIORS)}")
@@ -50,8 +61,37 @@ def _example(behavior: Behavior, path: Path, detector: Detector) -> Example:
         pictures = spread(list(read_recording(path, label.fps)), CLIP_FRAMES)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    shown = _decoded(pictures, path, detector)
+    return _watched(behavior, follow(detector, shown), shown, label)
+
+
+def _carried(visit: LabelledVisit, detector: Detector) -> Iterator[Example]:
+    """Makes innocent returns of the moments after each take, played forwards and then back."""
+    pictures, reaches = visit.pictures(visit.camera), visit.reaches or []
+    for reach in (one for one in reaches if one.took):
+        until = min((x.enters for x in reaches if x.enters > reach.leaves), default=len(pictures))
+        out = pictures[reach.leaves : until + 1]
+        out = [one for one in out if one.t_ms - out[0].t_ms <= CARRIED_MS]
+        shown = _decoded(spread(out, CLIP_FRAMES), visit.folder, detector)
+        glimpses = follow(detector, shown)
+        for turn_ms in (round(out[0].t_ms + x * (out[-1].t_ms - out[0].t_ms)) for x in TURNS):
+            there, back = [one for one in glimpses if one.frame.t_ms < turn_ms], list[Glimpse]()
+            for one in reversed(there):
+                frame = one.frame.model_copy(update={"t_ms": 2 * turn_ms - one.frame.t_ms})
+                shown[frame] = shown[one.frame]
+                back.append(one.model_copy(update={"frame": frame}))
+            label = Label(simulated=visit.truth.simulated)
+            yield _watched("no_purchase", there + back, shown, label)
+
+
+def _decoded(pictures: Sequence[Picture], path: Path, detector: Detector) -> dict[Frame, Image]:
     images = (decode(one.data, str(path), detector.longest_side("frames")) for one in pictures)
-    shown = dict(zip(pack_frames("", pictures)[0], images, strict=True))
-    steps = steps_of(follow(detector, shown))
+    return dict(zip(pack_frames("", pictures)[0], images, strict=True))
+
+
+def _watched(
+    behavior: Behavior, glimpses: Sequence[Glimpse], shown: Mapping[Frame, Image], label: Label
+) -> Example:
+    steps = steps_of(glimpses)
     clip = clip_of(steps, shown.__getitem__) if steps else None
     return Example(behavior, steps, clip, label.harm_ms, label.simulated)

@@ -12,6 +12,7 @@ from cabinet.client import Client, Json
 from cabinet.shared.errors import InputError
 from cabinet.shared.telemetry.progress import progress
 from cabinet.shared.training.visits import REACHES_FILE, ReachLabels
+from cabinet.shared.vision.subsampling import spread
 from cabinet.shared.vision.video import Picture
 from cabinet.simulation.goods import Props, generated_range, product_photos
 from cabinet.simulation.mountings import MOUNTINGS
@@ -28,12 +29,14 @@ from cabinet.simulation.scripts import (
     Trip,
     random_script,
 )
+from cabinet.simulation.sprites import one_of
 from cabinet.simulation.staging import MOMENT_MS, Stage
 from cabinet.simulation.visits import Film, shelf_region
 
 CAMERA, SECOND_CAMERA = "top", "side"
 RATES = (10, 15, 25, 30)  # frames a second
-CLIP_STEP = 3  # a behaviour clip keeps one frame in this many; the model reads no more than that
+CLIP_MOUNTS: tuple[Mount, ...] = ("door", "door", "overhead")
+CLIP_FRAMES, CLIP_MARGIN_FRAMES = 30, 10  # as many as a visit's return is watched in
 
 
 @dataclass(frozen=True)
@@ -128,7 +131,9 @@ class Shop:
                 names[place], number, height, int(rng.integers(4)), mount=mount, fps=fps
             )
 
-    def handlings(self, numbers: Iterable[int], height: int) -> Iterator[Visit]:
+    def handlings(
+        self, numbers: Iterable[int], height: int, mounts: Sequence[Mount]
+    ) -> Iterator[Visit]:
         """One product each: bought, drunk from or torn by turns, and every other one put back."""
         for number in numbers:
             rng = np.random.default_rng([self.seed, 3, number])
@@ -137,7 +142,8 @@ class Shop:
             act = HARMFUL[kind - 2] if kind > 1 else (*INNOCENT, None)[rng.integers(5 - kind)]
             back = kind == 1 or (kind > 1 and rng.random() < 0.8)
             script = Script([Trip(takes=(sku,), act=act), *[Trip(brings=(sku,))] * back])
-            yield self.visit(script, number, height, int(rng.integers(4)))
+            turns, mount = int(rng.integers(4)), one_of(rng, mounts)
+            yield self.visit(script, number, height, turns, mount=mount)
 
 
 def _require_empty(out: Path) -> None:
@@ -184,12 +190,18 @@ def write_visits(
         (folder / "visit.json").write_text(json.dumps(truth, indent=2) + "\n")
 
 
-def write_clips(shop: Shop, count: int, upload: Upload, out: Path) -> None:
-    """In the layout of one part of the data that `cabinet train behavior` reads."""
+def write_clips(shop: Shop, count: int, upload: Upload, mount: Mount | None, out: Path) -> None:
+    """Writes each product's time outside, as one part of what `cabinet train behavior` reads."""
     _require_empty(out)
-    visits = shop.handlings(range(count), upload.height)
+    visits = shop.handlings(range(count), upload.height, [mount] if mount else CLIP_MOUNTS)
     for number, visit in enumerate(progress(visits, "Filming", count)):
-        folder = out / visit.script.behavior / f"{number:05}"
-        write_frames(visit.film.pictures(upload.quality, upload.every * CLIP_STEP), folder)
-        label = {"simulated": True, "harm_ms": visit.film.harm_ms}
+        film, folder = visit.film, out / visit.script.behavior / f"{number:05}"
+        reaches, margin = film.reaches(), number % CLIP_MARGIN_FRAMES
+        # A long product may never quite leave the region, and then its two reaches are one.
+        start, end = sorted((reaches[0].leaves, reaches[-1].enters))
+        if len(visit.script.trips) == 1:
+            start, end = reaches[0].leaves, film.length - 1 - margin
+        frames = spread(range(start - margin, end + margin + 1, upload.every), CLIP_FRAMES)
+        write_frames((film.picture(frame, upload.quality) for frame in frames), folder)
+        label = {"simulated": True, "harm_ms": film.harm_ms}
         folder.with_suffix(".json").write_text(json.dumps(label) + "\n")

@@ -71,11 +71,22 @@ class MobileNet(nn.Module):
         return features
 
 
+class _FullPrecision(nn.Conv2d):
+    """In 16 bits, a CPU takes thirty times as long over a strided depthwise kernel's gradient."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(input.float())
+
+
 def spare_cpu(body: nn.Module, stem: tuple[str, ...] = ()) -> None:
     """Freezes the stem and the depthwise kernels: 3% of the weights, and half of a CPU's time."""
     for name, layer in body.named_modules():
-        if name.startswith(stem) or (isinstance(layer, nn.Conv2d) and layer.groups > 1):
+        depthwise = isinstance(layer, nn.Conv2d) and layer.groups > 1
+        if name.startswith(stem) or depthwise:
             layer.requires_grad_(False)
+        if depthwise and layer.stride != (1, 1):
+            layer.__class__ = _FullPrecision
 
 
 def folded(module: nn.Module) -> nn.Module:

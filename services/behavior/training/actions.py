@@ -25,7 +25,7 @@ from cabinet.services.behavior.actions import (
 from cabinet.services.behavior.evaluation import Example
 from cabinet.services.behavior.training.hoi import Network, harm_logits
 from cabinet.shared.errors import InputError
-from cabinet.shared.training.export import amend_card, export
+from cabinet.shared.training.export import amend_card, export, read_weights
 from cabinet.shared.training.loop import Group, Plan, fit, supplied
 from cabinet.shared.vision.arrays import Floats
 from cabinet.shared.vision.runtime import Model
@@ -83,7 +83,13 @@ def generate_batches(examples: Sequence[Example], size: int, rng: Generator) -> 
         yield Clips(*(torch.from_numpy(np.array(part)) for part in zip(*rows, strict=True)))
 
 
-def train(examples: Sequence[Example], plan: Plan, card: Mapping[str, object], out: Path) -> None:
+def train(
+    examples: Sequence[Example],
+    plan: Plan,
+    card: Mapping[str, object],
+    out: Path,
+    start: Model | None = None,
+) -> None:
     usable = [one for one in examples if one.clip]
     if lacking := [name for name in BEHAVIORS if sum(one.behavior == name for one in usable) < 2]:
         raise InputError(
@@ -93,6 +99,8 @@ def train(examples: Sequence[Example], plan: Plan, card: Mapping[str, object], o
     taught = [one for n, one in enumerate(usable) if n % VALIDATION_EVERY != 1]
     torch.manual_seed(plan.seed)
     network = Network(len(BEHAVIORS))
+    if start:
+        network.load_state_dict(read_weights(start.folder))
 
     def losses(batch: Clips) -> dict[str, Tensor]:
         patches = batch.patches if batch.patches.numel() else None
@@ -104,7 +112,8 @@ def train(examples: Sequence[Example], plan: Plan, card: Mapping[str, object], o
 
     supply = partial(generate_batches, taught, plan.batch_size)
     fit(network, [Group(network.parameters())], supplied(supply, plan), losses, plan, out)
-    described = {**card, "simulated": all(one.simulated for one in usable)}
+    harmful = (one for one in usable if one.behavior in BEHAVIORS[HARMFUL])
+    described = {**card, "simulated": all(x.simulated for x in harmful)}
     export(network, next(supply(np.random.default_rng(0)))[:3], AXES, described, out)
     served = ActionModel(Model(out), BehaviorCard(threshold=1))
     innocent = [one for one in held_out if one.behavior not in BEHAVIORS[HARMFUL]]

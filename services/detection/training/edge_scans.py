@@ -15,6 +15,7 @@ from torch import Tensor
 from cabinet.services.detection.reaches.edge import LINES, Edge, shelf_edge
 from cabinet.services.detection.reaches.finder import background, network_input, usual_row
 from cabinet.services.detection.reaches.scans import is_blind
+from cabinet.services.detection.training.door_sweeps import add_door
 from cabinet.shared.training.visits import LabelledReach, LabelledVisit
 from cabinet.shared.vision.arrays import Floats, Image, Mask
 from cabinet.shared.vision.images import decode
@@ -29,7 +30,9 @@ UNKNOWN = 2  # in a mask
 PIECE = (64, 80)  # rows and points of a training sample
 DIFFERENT_LEVELS = 26
 SLACK = 3  # rows; a labelled reach begins and ends to within this
-REAL_SHARE = 0.5
+REAL_SHARE, DOOR_SHARE = 0.55, 0.3
+DOORWAY = 0.07  # past the edge; there the door sweeps by, and no arm stays long
+CLEAR_MS, SWING_MS = 1500, 4000  # from the nearest reach; from either end of the footage
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,8 @@ class Batch(NamedTuple):
     arms: Tensor
 
 
-def _scanned(frames: Sequence[Image], edge: Edge) -> tuple[Image, Image]:
-    scan = np.array([edge.scan(frame, SPARE_LINES.tolist()) for frame in frames])
+def _scanned(frames: Sequence[Image], edge: Edge, out: float = 0) -> tuple[Image, Image]:
+    scan = np.array([edge.scan(frame, (SPARE_LINES + out).tolist()) for frame in frames])
     usual = usual_row(scan, ~np.array(list(map(is_blind, frames))))
     return scan, background(scan, usual).astype(np.uint8)
 
@@ -73,18 +76,27 @@ def simulated_scan(rng: Generator, stills: Stills) -> MarkedScan:
     return MarkedScan(*_scanned(frames, edge), np.array(arms, np.uint8))
 
 
-def real_scan(visit: LabelledVisit) -> MarkedScan:
-    """Marks, within each labelled reach's frames, the most lasting patch that differs."""
-    frames = [decode(one.data) for one in visit.pictures(visit.camera)]
+def real_scans(visit: LabelledVisit) -> Iterator[MarkedScan]:
+    """Gives the edge with its reaches marked, and then the doorway while the door swings."""
+    pictures, reaches = visit.pictures(visit.camera), visit.reaches or []
+    frames, times = [decode(x.data) for x in pictures], np.array([x.t_ms for x in pictures])
     edge = shelf_edge(visit.truth.cameras[visit.camera].shelf, frames[0].shape[1] / len(frames[0]))
     scan, empty = _scanned(frames, edge)
     arms = np.zeros(scan.shape[:2], np.uint8)
-    for reach in visit.reaches or ():
+    for reach in reaches:
         _mark(arms, scan[:, :, ON_EDGE + 1].astype(int), empty[:, :, ON_EDGE + 1], edge, reach)
-    return MarkedScan(scan, empty, arms)
+    yield MarkedScan(scan, empty, arms)
+    lit = times[~np.array(list(map(is_blind, frames)))]
+    swinging = np.minimum(times - lit.min(initial=times[-1]), lit.max(initial=0) - times) < SWING_MS
+    for one in reaches:
+        swinging &= (times < times[one.enters] - CLEAR_MS) | (times > times[one.leaves] + CLEAR_MS)
+    if swinging.any():
+        scan, empty = (one[swinging] for one in _scanned(frames, edge, DOORWAY))
+        yield MarkedScan(scan, empty, np.zeros(scan.shape[:2], np.uint8))
 
 
 def _mark(arms: Mask, line: Floats, empty: Image, edge: Edge, reach: LabelledReach) -> None:
+    """Marks, within a labelled reach's frames, the most lasting patch that differs."""
     first, last = max(reach.enters - SLACK, 0), min(reach.leaves + SLACK, len(line) - 1)
     rows = slice(first, last + 1)
     backgrounds = empty[rows], line[max(first - SLACK, 0)], line[min(last + SLACK, len(line) - 1)]
@@ -136,6 +148,8 @@ def _piece(rng: Generator, marked: MarkedScan) -> tuple[Floats, Mask]:
     arms = marked.arms[taken]
     if rng.random() < 0.3:
         _leave_overhanging(rng, scan, arms)
+    if rng.random() < DOOR_SHARE:
+        arms[add_door(rng, scan, empty) & (arms == 1)] = UNKNOWN
     scan = empty + (scan - empty) * rng.choice([1, rng.uniform(0.45, 1)])
     colours = np.diag(np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.15, 3))).astype(np.float32)
     colours = colours[rng.permutation(3)] if rng.random() < 0.4 else colours

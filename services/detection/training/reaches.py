@@ -8,7 +8,7 @@ import numpy as np
 from cabinet.services.detection.inference.detector import Detector
 from cabinet.services.detection.reaches.following import CropDetector
 from cabinet.services.detection.training.edge_network import train_edge
-from cabinet.services.detection.training.edge_scans import real_scan, simulated_scan
+from cabinet.services.detection.training.edge_scans import real_scans, simulated_scan
 from cabinet.services.detection.training.leg_reader import LabelledLeg, fit_reader, label_legs
 from cabinet.services.detection.training.material import load_material
 from cabinet.shared.errors import InputError
@@ -41,7 +41,7 @@ def train_reaches(
     rng = np.random.default_rng(plan.seed)
     stills = Stills(rng, Composer(material, rng), material)
     simulated = [simulated_scan(rng, stills) for _ in progress(range(films), "Filming")]
-    train_edge(list(map(real_scan, real)), simulated, plan, card, out)
+    train_edge([scan for one in real for scan in real_scans(one)], simulated, plan, card, out)
     legs = measure_legs(visits, detector, Model(out))
     amend_card(out, {"reader": fit_reader(legs).model_dump()})
 

@@ -19,8 +19,8 @@ from cabinet.simulation.sprites import one_of
 from cabinet.simulation.views import Retouch, Views, crop_of_sprite, gripped
 
 Classes = Sequence[Sequence[LabelledCrop]]
-GENERATED_SHARE = 0.25
-MASKED_SHARE = 0.6  # of views with a hand; in the rest the detector is taken to have missed it
+GENERATED_SHARE, UNNAMED_SHARE = 0.25, 0.3
+MASKED_SHARE = 0.25  # of views with a hand, so that greying it out stays a choice
 
 
 class PairBatch(NamedTuple):
@@ -41,8 +41,13 @@ def coarsen_mask(rng: Generator, hidden: Mask) -> Mask:
 
 
 def generate_pairs(
-    classes: Classes, hands: Sequence[Hand], size: int, rng: Generator
+    classes: Classes,
+    unnamed: Sequence[LabelledCrop],
+    hands: Sequence[Hand],
+    size: int,
+    rng: Generator,
 ) -> Iterator[PairBatch]:
+    """Each of the `unnamed` products is a class of its own, with that one photo."""
     views, named = Views(rng, hands), len(classes) * len(SWAPS)
     crops, labels = list[Image](), list[int]()
 
@@ -65,7 +70,10 @@ def generate_pairs(
             pack = random_pack(rng)
             both = [crop_of_sprite("", pack.render(rng)) for _ in range(2)]
             add(both, None, None)
-            flavours = 2
+            flavours = int(rng.integers(3))
+        elif unnamed and rng.random() < UNNAMED_SHARE:
+            both, flavours = [one_of(rng, unnamed)] * 2, int(rng.random() < 0.3)
+            add(both, None, None)
         else:
             index = (index + int(rng.choice([0, 1, 1, 2, 11]))) % len(classes)
             swap = 0 if rng.random() < 0.6 else int(rng.integers(len(SWAPS)))

@@ -54,6 +54,7 @@ def split_classes(samples: Iterable[LabelledCrop]) -> tuple[Classes, Classes]:
 
 def train(
     samples: Iterable[LabelledCrop],
+    unnamed: Sequence[LabelledCrop],
     hands: Sequence[Hand],
     plan: Plan,
     card: Mapping[str, object],
@@ -64,7 +65,7 @@ def train(
     training, held_out = split_classes(samples)
     torch.manual_seed(plan.seed)
     learner = continued(start, training) if start else Learner(Design(), len(training) * len(SWAPS))
-    (network,) = train_embedders([learner], training, hands, plan, out)
+    (network,) = train_embedders([learner], training, hands, plan, out, unnamed)
     export_embedder(network, card, out)
     if not start:
         shorter = replace(plan, steps=plan.steps // 2 + 1, batch_size=plan.batch_size // 4 + 1)
@@ -91,7 +92,12 @@ def continued(base: Embedder, classes: Classes) -> Learner:
 
 
 def train_embedders(
-    learners: Sequence[Learner], classes: Classes, hands: Sequence[Hand], plan: Plan, out: Path
+    learners: Sequence[Learner],
+    classes: Classes,
+    hands: Sequence[Hand],
+    plan: Plan,
+    out: Path,
+    unnamed: Sequence[LabelledCrop] = (),
 ) -> list[Network]:
     """Trains all of the learners on the same batches."""
     together = nn.ModuleList(learners)
@@ -110,7 +116,7 @@ def train_embedders(
         ),
         Group([one for name, one in weights.items() if ".body." not in name]),
     ]
-    supply = supplied(partial(generate_pairs, classes, hands, plan.batch_size), plan)
+    supply = supplied(partial(generate_pairs, classes, unnamed, hands, plan.batch_size), plan)
     fit(together, groups, supply, losses, plan, out)
     return [learner.network for learner in learners]
 
