@@ -3,14 +3,24 @@ rule_files:
 tests:
   - interval: 1m
     input_series:
-      - series: up{job="cabinet"}
+      - series: up{job="cabinet",service="capture"}
         values: '0x60'
+      - series: up{job="cabinet",service="detection"}
+        values: 1x10 stale
+      - series: up{job="cabinet",service="recognition"}
+        values: 1x60
+      - series: up{job="cabinet",service="behavior"}
+        values: 1x60
+      - series: up{job="cabinet",service="inspection"}
+        values: 1x60
+      - series: up{job="cabinet",service="checkout"}
+        values: 1x60
     promql_expr_test:
       - expr: count(ALERTS{alertname="CabinetServiceDown",alertstate="firing"})
         eval_time: 50m
         exp_samples:
           - labels: '{}'
-            value: 1
+            value: 2
   - interval: 1m
     input_series:
       - series: cabinet_store_up{store="redis"}

@@ -2,7 +2,14 @@ groups:
   - name: cabinet
     rules:
       - alert: CabinetServiceDown
-        expr: up{job="cabinet"} == 0 or absent(up{job="cabinet"})
+        expr: >- # a stopped container drops out of DNS, and then has no `up` at all
+          up{job="cabinet"} == 0
+          or absent(up{job="cabinet",service="capture"})
+          or absent(up{job="cabinet",service="detection"})
+          or absent(up{job="cabinet",service="recognition"})
+          or absent(up{job="cabinet",service="behavior"})
+          or absent(up{job="cabinet",service="inspection"})
+          or absent(up{job="cabinet",service="checkout"})
         for: 2m
         labels:
           severity: critical
@@ -15,7 +22,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: Redis or the database is not answering
+          summary: Redis, the database or the file store is down or full
           action: Restore the store. Cabinets are told not to sell until then.
       - alert: CabinetStageWithoutWorkers
         expr: max by (stage) (cabinet_stream_workers) == 0

@@ -2,12 +2,9 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   name: cabinet
-  annotations:
-    # Other controllers have their own words for these.
-    nginx.ingress.kubernetes.io/proxy-body-size: 500m
-    nginx.ingress.kubernetes.io/proxy-request-buffering: "off"
-    nginx.ingress.kubernetes.io/proxy-read-timeout: "620"
 spec:
+  # Any controller will do that streams a 500 MB body, and waits 620 s for an answer.
+  ingressClassName: traefik
   tls:
     - {hosts: [cabinet.example.com], secretName: cabinet-tls}
   rules:

@@ -1,4 +1,4 @@
-# Copy this folder, and put in your own images, bucket and host name.
+# Copy this folder, and put in your own images, bucket, ingress class and host name.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: cabinet
@@ -19,5 +19,9 @@ configMapGenerator:
 patches:
   - target: {kind: Ingress}
     patch: |-
+      - {op: replace, path: /spec/ingressClassName, value: traefik}
       - {op: replace, path: /spec/rules/0/host, value: cabinet.example.com}
       - {op: replace, path: /spec/tls/0/hosts/0, value: cabinet.example.com}
+  - target: {kind: PodMonitor}
+    patch: |-
+      - {op: replace, path: /metadata/labels/release, value: kube-prometheus-stack}

@@ -51,7 +51,8 @@ class Model:
         if self.provider not in loaded:
             raise InputError(
                 f'CABINET_DEVICE is "{device}", but ONNX Runtime loaded only {loaded}; '
-                "install onnxruntime-gpu and its CUDA libraries"
+                "install onnxruntime-gpu and its CUDA libraries, which need NVIDIA driver 580 or "
+                "later and a Turing card or later"
             )
         self._outputs = [output.name for output in self._session.get_outputs()]
 
@@ -116,5 +117,13 @@ def in_half_precision(file: Path, trunk: Sequence[str]) -> bytes:
     ]
     halved = OnnxModel(model)
     halved.convert_float_to_float16(False, keep_io_types=True, node_block_list=kept)
+    # It also passes values through 16 bits between two nodes that both stay in 32.
+    casts = {x.output[0]: x for x in halved.nodes() if x.op_type == "Cast"}
+    for cast in casts.values():
+        if (before := casts.get(cast.input[0])) and before.attribute[
+            0
+        ].i == onnx.TensorProto.FLOAT16:
+            cast.input[0] = before.input[0]
+    halved.prune_graph()
     halved.topological_sort()
     return bytes(halved.model.SerializeToString())

@@ -2,13 +2,15 @@
 
 import json
 
+import onnx
 import pytest
 
 from cabinet.services.behavior import actions, damage
+from cabinet.services.detection.inference import detector
 from cabinet.services.inspection import classifier
 from cabinet.services.recognition import embedder
 from cabinet.shared.errors import InputError
-from cabinet.shared.vision.runtime import CARD_FILE, MODEL_FILE, Model
+from cabinet.shared.vision.runtime import CARD_FILE, MODEL_FILE, Model, in_half_precision
 
 MODELS = {
     "recognition": (embedder.SHIPPED_MODEL, embedder.Embedder.load),
@@ -36,3 +38,13 @@ def test_the_refusal_names_the_field_and_the_command_that_mends_it(tmp_path, nam
     (tmp_path / CARD_FILE).write_text(json.dumps(card | change))
     with pytest.raises(InputError, match=rf"\({field}: .*`cabinet train {name}`"):
         load(Model(tmp_path))
+
+
+def test_the_gpu_graph_keeps_boxes_in_32_bits():
+    model = Model(detector.SHIPPED_MODEL)
+    graph = onnx.load_from_string(in_half_precision(model.folder / MODEL_FILE, model.card["trunk"]))
+    makers = {output: node for node in graph.graph.node for output in node.output}
+    [node] = [one for one in graph.graph.node if one.op_type == "NonMaxSuppression"]
+    while node.op_type != "Add":  # which sets each frame's boxes thousands of pixels apart
+        node = makers[node.input[0]]
+        assert node.op_type != "Cast" or node.attribute[0].i == onnx.TensorProto.FLOAT

@@ -8,6 +8,8 @@ patches:
       metadata:
         name: cabinet-detection
       spec:
+        strategy: # a new pod can start only once an old one has given up its GPU
+          rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
         template:
           spec:
             tolerations:

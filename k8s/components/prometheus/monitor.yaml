@@ -2,6 +2,8 @@ apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: cabinet
+  labels:
+    release: kube-prometheus-stack # that chart reads only monitors with its own release's name
 spec:
   jobLabel: app.kubernetes.io/name
   selector:
