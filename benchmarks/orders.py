@@ -40,7 +40,7 @@ def _fill(client: Client, database: Database, orders: int) -> str:
             for number in range(start, start + BATCH):
                 visit_id, at = (
                     str(uuid.UUID(int=rng.getrandbits(128))),
-                    row.received_at - 30 * (orders - number),
+                    row.opened_at - 30 * (orders - number),
                 )
                 sku, cabinet = f"sku{rng.randrange(SKUS)}", f"c{rng.randrange(CABINETS)}"
                 status = "needs_review" if rng.random() < REVIEW_SHARE else "settled"
@@ -57,9 +57,9 @@ def _fill(client: Client, database: Database, orders: int) -> str:
                 visits.append(
                     fixed
                     | shown
-                    | {"id": visit_id, "received_at": at, "order": order, "review_by": review_by}
+                    | {"id": visit_id, "opened_at": at, "order": order, "review_by": review_by}
                 )
-                lines.append({"visit_id": visit_id, "sku": sku, "received_at": at})
+                lines.append({"visit_id": visit_id, "sku": sku, "opened_at": at})
             session.execute(insert(VisitRow), visits, execution_options={"render_nulls": True})
             session.execute(insert(LineRow), lines)
             ids.append(visit_id)

@@ -42,7 +42,8 @@ def post_clip(firmware: Client, visit_id: str, clip: Clip, resend: bool = True) 
     """Posts the clip in two uploads, so that a fault can fall between them."""
     for half in (clip.pictures[::2], clip.pictures[1::2]):
         firmware.post_frames(visit_id, CAMERA, half)
-    missing = firmware.close_visit(visit_id, {CAMERA: len(clip.pictures)})["missing"]
+    counts, locked_ms = {CAMERA: len(clip.pictures)}, clip.pictures[-1].t_ms
+    missing = firmware.close_visit(visit_id, counts, locked_ms=locked_ms)["missing"]
     if resend:
         firmware.post_frames(
             visit_id, CAMERA, [clip.pictures[seq] for seq in missing.get(CAMERA, [])]

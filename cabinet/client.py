@@ -93,8 +93,8 @@ class Client:
             count = max(count, *(one.seq + 1 for one in batch))
         return count
 
-    def close_visit(self, visit_id: str, counts: Mapping[str, int]) -> Json:
-        return self.call("POST", "visits", visit_id, "close", json={"frames": counts})
+    def close_visit(self, visit_id: str, counts: Mapping[str, int], **details: object) -> Json:
+        return self.call("POST", "visits", visit_id, "close", json={"frames": counts, **details})
 
     def order(self, visit_id: str, wait: float = 150) -> Json:
         return self.call("GET", "orders", visit_id, params={"wait": wait})

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -19,6 +20,10 @@ def eventually(check, seconds=30):
         assert time.monotonic() < until, "it never happened"
         time.sleep(0.05)
     return value
+
+
+def data_folder(system):
+    return Path(system.process.args[-1].removeprefix("--data-dir="))
 
 
 def codes(order):

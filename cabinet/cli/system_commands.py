@@ -43,12 +43,14 @@ def serve(
 
 
 @app.command()
-def migrate() -> None:
+def migrate(
+    restored: Annotated[bool, Option(help="It was rolled back: let no revision repeat.")] = False,
+) -> None:
     """Bring the database up to date. `up` and `serve` also do this when they start."""
     from cabinet.shared.settings import Settings
     from cabinet.shared.storage.database import Database
 
-    Database(Settings().database_url.get_secret_value()).migrate()
+    Database(Settings().database_url.get_secret_value()).migrate(restored)
 
 
 @app.command()

@@ -14,6 +14,7 @@ import uvicorn
 from fastapi import APIRouter
 from pydantic import SecretStr
 
+from cabinet.local.backup import DATABASE, KEY_FILE
 from cabinet.local.redis_server import LocalRedis
 from cabinet.shared.context import Context, Service, Worker, every
 from cabinet.shared.errors import InputError
@@ -23,7 +24,6 @@ from cabinet.shared.web.auth import new_key
 from cabinet.shared.web.server import create_app
 
 SERVICES = ("capture", "detection", "recognition", "behavior", "inspection", "checkout")
-KEY_FILE = "operator.key"
 
 
 def serve(
@@ -61,12 +61,13 @@ def listen(host: str, port: int) -> socket.socket:
 
 def up(host: str, port: int, data_dir: Path) -> None:
     settings, data_dir = Settings(), data_dir.resolve()
-    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    data_dir.mkdir(parents=True, exist_ok=True)
+    data_dir.chmod(0o700)  # it holds footage, keys and webhook secrets
     with listen(host, port) as listener, _held(data_dir), LocalRedis(data_dir / "redis") as redis:
         print(f"Cabinet is starting at http://{host}:{listener.getsockname()[1]}", flush=True)
         local = {
             "operator_key": settings.operator_key or _generated_key(data_dir / KEY_FILE),
-            "database_url": SecretStr(f"sqlite:///{data_dir / 'cabinet.db'}"),
+            "database_url": SecretStr(f"sqlite:///{data_dir / DATABASE}"),
             "redis_url": SecretStr(redis.url),
             "redis_cluster": False,
             "files_url": str(data_dir / "files"),

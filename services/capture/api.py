@@ -31,6 +31,7 @@ Milliseconds = Annotated[int, Query(ge=0, le=MAX_T_MS)]
 
 class Closing(Body):
     frames: dict[Identifier, Annotated[int, Field(ge=0, le=MAX_FRAMES, strict=True)]] = {}
+    locked_ms: int | None = Field(None, ge=0, le=MAX_T_MS, description="The t_ms of locking.")
 
 
 class Closed(Value):
@@ -115,6 +116,6 @@ def routes(intake: Intake) -> APIRouter:
     @router.post("/{visit_id}/close")
     def close_visit(visit_id: Identifier, caller: Firmware, closing: Closing) -> Closed:
         """Declares how many frames each camera sent, and answers with those that have not come."""
-        return Closed(missing=intake.close(caller, visit_id, closing.frames))
+        return Closed(missing=intake.close(caller, visit_id, closing.frames, closing.locked_ms))
 
     return router

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import islice
@@ -19,7 +20,12 @@ from cabinet.shared.messaging.visit_state import (
     VisitState,
     conflict,
 )
-from cabinet.shared.storage.catalogue import current_setup, find_cabinet, main_currency
+from cabinet.shared.storage.catalogue import (
+    OLDEST_OPENING_SECONDS,
+    current_setup,
+    find_cabinet,
+    main_currency,
+)
 from cabinet.shared.storage.database import upsert
 from cabinet.shared.storage.evidence import read_evidence
 from cabinet.shared.storage.files import digest, pack_frames, visit_folder
@@ -31,6 +37,8 @@ from cabinet.shared.web.auth import Caller
 
 ANNOUNCED_EVERY = 8  # of frames that come one a request, to spare the stream
 FRAMES_A_BATCH = 25  # of a long upload: one stored object, and one short job for detection
+CLOCK_SLACK_SECONDS = 60  # by which a cabinet's clock may differ from ours
+CLOSE_SLACK_SECONDS = 8  # that a close may take to get through, after the last upload
 
 
 class Intake:
@@ -45,10 +53,12 @@ class Intake:
             self._admission.request(find_cabinet(session, opening.cabinet_id).id)
             if session.get(VisitRow, opening.visit_id) is None:
                 self._admission.new_visit(session, opening.cabinet_id)
+                self._files.check()
         with self._database.write() as session:
             cabinet = find_cabinet(session, opening.cabinet_id, lock=True)
             cabinet.last_seen = now = time.time()
-            setup = current_setup(session, cabinet)
+            opened_at = _opened_at(opening, now)
+            setup = current_setup(session, cabinet, opened_at if opened_at < now else None)
             body = setup.model_dump_json()
             setup_id = digest(body.encode())
             snapshot = upsert(session, SetupRow).values(id=setup_id, body=body)
@@ -58,6 +68,7 @@ class Intake:
                 cabinet_id=cabinet.id,
                 setup_id=setup_id,
                 opening=opening.model_dump(mode="json"),
+                opened_at=opened_at,
                 received_at=now,
                 reference=opening.reference,
                 video_counts={},
@@ -92,12 +103,14 @@ class Intake:
         self, caller: Caller, visit_id: str, camera: str, pictures: Sequence[Picture]
     ) -> int:
         visit, setup = self.check_camera(caller, visit_id, camera)
-        distinct: dict[int, Picture] = {}
-        for picture in pictures:
-            if distinct.setdefault(picture.seq, picture) != picture:
-                raise conflict(camera, picture.seq)
-        frames = self._write(visit, camera, list(distinct.values()))
-        if self._index(visit, setup, camera, frames) or visit.counts is not None:
+        with self._uploading(visit, setup.cameras) as frames:
+            distinct: dict[int, Picture] = {}
+            for picture in pictures:
+                if distinct.setdefault(picture.seq, picture) != picture:
+                    raise conflict(camera, picture.seq)
+            frames += self._write(visit, camera, list(distinct.values()))
+            closed = self._index(visit, setup, camera, frames)
+        if closed or visit.counts is not None:
             self._end_if_whole(visit_id, setup)
         return len(frames)
 
@@ -106,36 +119,73 @@ class Intake:
     ) -> int:
         """Nothing is indexed until the last frame has been read, so a bad file can be resent."""
         visit, setup = self.check_camera(caller, visit_id, camera)
-        frames: list[Frame] = []
-        while batch := list(islice(pictures, FRAMES_A_BATCH)):
-            frames += self._write(visit, camera, batch)
-        known = visit.video_counts.get(camera) or (visit.counts or {}).get(camera)
-        if known and known != len(frames):
-            raise ConflictError(
-                f'camera "{camera}" has {known} frames; this video has {len(frames)}'
-            )
-        self._index(visit, setup, camera, frames)
+        with self._uploading(visit, setup.cameras) as frames:
+            while batch := list(islice(pictures, FRAMES_A_BATCH)):
+                frames += self._write(visit, camera, batch)
+            known = visit.video_counts.get(camera) or (visit.counts or {}).get(camera)
+            if known and known != len(frames):
+                raise ConflictError(
+                    f'camera "{camera}" has {known} frames; this video has {len(frames)}'
+                )
+            self._index(visit, setup, camera, frames)
         with self._database.write() as session:
             visit = find_visit(session, visit_id, lock=True)
             visit.video_counts = {**visit.video_counts, camera: len(frames)}
         self._end_if_whole(visit_id, setup)
         return len(frames)
 
-    def close(self, caller: Caller, visit_id: str, counts: dict[str, int]) -> dict[str, list[int]]:
+    @contextmanager
+    def _uploading(self, visit: VisitRow, cameras: Iterable[str]) -> Iterator[list[Frame]]:
+        """Takes the frames that an upload has written, and removes them if it is refused."""
+        written = list[Frame]()
+        try:
+            yield written
+        except InputError as error:
+            if isinstance(error, ConflictError):
+                self._mark_refused(visit.id, error)
+            listed = [
+                *read_evidence(self._files, visit.id).frames.values(),
+                *(VisitState(self._bus, visit.id).frames(name).values() for name in cameras),
+            ]
+            for blob in {x.blob for x in written} - {x.blob for one in listed for x in one}:
+                self._files.remove(blob)
+            raise
+
+    def _mark_refused(self, visit_id: str, error: ConflictError) -> None:
+        """Has checkout hold the order: the cabinet filmed something that will not be looked at."""
+        with self._database.write() as session:
+            visit = find_visit(session, visit_id, lock=True)
+            if visit.refusal is None:
+                visit.refusal = str(error)
+                visit.deadline = time.time() if visit.revision else visit.deadline
+
+    def close(
+        self, caller: Caller, visit_id: str, counts: dict[str, int], locked_ms: int | None
+    ) -> dict[str, list[int]]:
         """The frames that are still missing, by camera."""
         with self._database.read() as session:
             visit = find_visit(session, visit_id, caller)
             setup = setup_of(session, visit)
         self._admission.request(visit.cabinet_id)
-        stored = self._stored(visit_id, setup.cameras)
-        with self._database.write() as session:
-            visit = find_visit(session, visit_id, lock=True)
-            _require_cameras(visit, setup, counts)
-            _check_counts(visit, counts, stored)
-            if visit.counts is None:
-                visit.counts, visit.closed_at = counts, time.time()
-                if visit.deadline is not None and not visit.deciding:
-                    visit.deadline = time.time() + self._settings.late_frames_seconds
+        _require_cameras(visit, setup, counts)
+        stored, now = self._stored(visit_id, setup.cameras), time.time()
+        idle = now - (VisitState(self._bus, visit_id).last_upload() or now)
+        if locked_ms is None and idle > CLOSE_SLACK_SECONDS:
+            locked_ms = round(1000 * (now - visit.received_at - CLOSE_SLACK_SECONDS))
+        known = expected_counts(visit) or visit.video_counts
+        try:
+            with self._database.write() as session:
+                visit = find_visit(session, visit_id, lock=True)
+                _check_counts(visit, counts, stored)
+                if visit.counts is None:
+                    visit.closed_at, visit.locked_ms = now, locked_ms
+                    if visit.revision == 0 and not visit.deciding:
+                        visit.deadline = now + self._settings.late_frames_seconds
+                visit.counts = counts
+        except ConflictError as error:
+            if any(count > known.get(name, 0) for name, count in counts.items()):
+                self._mark_refused(visit_id, error)
+            raise
         if visit.sealed:
             return {}
         VisitState(self._bus, visit_id).mark_closed()  # for an upload that is under way
@@ -197,7 +247,7 @@ class Intake:
             return False
         with self._database.write() as session:
             visit = find_visit(session, visit_id, lock=True)
-            if visit.deadline is not None and not visit.deciding:
+            if visit.revision == 0 and not visit.deciding:
                 visit.deciding, visit.deadline = True, time.time() + self._settings.decision_seconds
         self._bus.publish(FOOTAGE, footage_ended(visit, setup))
         return True
@@ -208,6 +258,11 @@ def _announced(seqs: list[int]) -> list[int]:
     if len(seqs) != 1:
         return seqs
     return [] if seqs[0] % ANNOUNCED_EVERY else [max(seqs[0] - ANNOUNCED_EVERY, 0), seqs[0]]
+
+
+def _opened_at(opening: Opening, now: float) -> float:
+    ago = now - opening.opened_at.timestamp() if opening.opened_at else 0
+    return now - ago if CLOCK_SLACK_SECONDS < ago < OLDEST_OPENING_SECONDS else now
 
 
 def _pending_order(opening: Opening, setup: Setup, now: float) -> Order:
@@ -240,10 +295,16 @@ def _check_picture(picture: Picture, camera: str, count: int | None) -> None:
 
 
 def _check_counts(visit: VisitRow, counts: dict[str, int], stored: Mapping[str, set[int]]) -> None:
-    if visit.counts is not None:
-        if {**visit.video_counts, **counts} != expected_counts(visit):
+    """A count that was too high may be lowered, for as long as the footage is not whole."""
+    if (declared := expected_counts(visit)) is not None:
+        given = {**visit.video_counts, **counts}
+        if given == declared:
+            return
+        lowered = given.keys() == declared.keys() and all(
+            len(stored[name]) <= given[name] <= declared[name] for name in given
+        )
+        if visit.sealed or not lowered:
             raise ConflictError(f"the visit was already closed with the counts {visit.counts}")
-        return
     for camera, seqs in stored.items():
         video = visit.video_counts.get(camera)
         count = counts.get(camera, video or 0)

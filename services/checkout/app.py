@@ -1,7 +1,5 @@
 """Checkout: the catalogue, the cabinets, the order that each visit ends in, and the console."""
 
-from functools import partial
-
 from fastapi import APIRouter
 from prometheus_client import REGISTRY
 
@@ -15,7 +13,7 @@ from cabinet.services.checkout.orders import api as orders_api
 from cabinet.services.checkout.orders import fleet_api as fleet_orders_api
 from cabinet.services.checkout.orders.notifier import OrderNotifier
 from cabinet.services.checkout.webhooks import api as webhooks_api
-from cabinet.services.checkout.webhooks.sender import send_due
+from cabinet.services.checkout.webhooks.sender import Sender
 from cabinet.services.checkout.worker import CheckoutWorker
 from cabinet.shared.context import Context, Service, every
 from cabinet.shared.messaging.streams import INSPECTED
@@ -47,7 +45,7 @@ def build(context: Context) -> Service:
             *context.consumers(INSPECTED, worker.handle, worker.give_up),
             notifier.relay,
             every(SWEEP_SECONDS, worker.sweep),
-            every(OUTBOX_SECONDS, partial(send_due, context.database)),
+            every(OUTBOX_SECONDS, Sender(context.database).send_due),
             every(RETENTION_SECONDS, retention.apply_retention),
         ],
     )

@@ -34,7 +34,8 @@ for _code in ReasonCode:
 
 
 def count_order(visit: VisitRow, order: Order) -> None:
-    if order.revision > 1 or order.test:
+    """Counts an order's first decision."""
+    if order.test:
         return
     codes = {reason.code for reason in order.reasons}
     ORDERS.labels(order.status).inc()
@@ -62,6 +63,11 @@ class FleetGauges(Collector):
                 found = list(gauges())
             up.add_metric([store], bool(found))
             yield from found
+        try:
+            self._context.files.check()
+            up.add_metric(["files"], 1)
+        except OUTAGES:
+            up.add_metric(["files"], 0)
         yield up
 
     def _from_database(self) -> Iterator[GaugeMetricFamily]:

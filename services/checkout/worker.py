@@ -16,8 +16,8 @@ from cabinet.shared.domain.contract import Order, Reason, ReasonCode, Setup
 from cabinet.shared.domain.findings import Findings
 from cabinet.shared.messaging.streams import FOOTAGE
 from cabinet.shared.messaging.visit_state import LATE_FOOTAGE_SECONDS, VisitState
-from cabinet.shared.storage.evidence import Evidence, write_evidence
-from cabinet.shared.storage.outages import REDIS_OUTAGES
+from cabinet.shared.storage.evidence import Evidence, read_evidence, write_evidence
+from cabinet.shared.storage.outages import OUTAGES, REDIS_OUTAGES
 from cabinet.shared.storage.tables import Basis, VisitRow
 from cabinet.shared.storage.visits import find_visit, footage_ended, setup_of
 
@@ -46,22 +46,35 @@ class CheckoutWorker:
         self._review_unseen(findings.visit_id, reason)
 
     def _settle(self, findings: Findings, setup: Setup) -> None:
-        progress = VisitState(self._bus, findings.visit_id)
-        frames = {name: list(progress.frames(name).values()) for name in setup.cameras}
-        evidence = Evidence(frames=frames, legs=findings.legs, tracks=findings.tracks)
-        write_evidence(self._files, findings.visit_id, evidence)
         basis = Basis.ALL_FOOTAGE if findings.complete else Basis.PART_OF_FOOTAGE
         with self._database.write() as session:
             visit = find_visit(session, findings.visit_id, lock=True)
-            visit.sealed = visit.sealed or findings.complete
-            too_late = visit.revision > 0 and time.time() > visit.received_at + LATE_FOOTAGE_SECONDS
+            if visit.sealed:  # under the lock, so that a slow partial result replaces nothing
+                return
+            self._keep_evidence(visit, setup, findings)
+            visit.sealed, first = findings.complete, visit.revision == 0
+            too_late = not first and time.time() > visit.received_at + LATE_FOOTAGE_SECONDS
             if basis <= visit.basis or too_late:
                 return
             order = decide(
                 order_of(visit), setup, findings, self._odds, self._settings.min_confidence
             )
-            order = revise(session, visit, order, basis)
-        self._announce(visit, order)
+            order = revise(session, visit, _with_refusal(order, visit), basis)
+        self._announce(visit, order, first)
+
+    def _keep_evidence(self, visit: VisitRow, setup: Setup, findings: Findings | None) -> None:
+        """Adds to the frames that are already listed: Redis may have forgotten them since."""
+        progress = VisitState(self._bus, visit.id)
+        known = read_evidence(self._files, visit.id) if visit.revision else Evidence()
+        frames = {
+            name: {one.seq: one for one in known.frames.get(name, [])} | progress.frames(name)
+            for name in setup.cameras
+        }
+        listed = {name: [own[seq] for seq in sorted(own)] for name, own in frames.items()}
+        seen = findings or known
+        write_evidence(
+            self._files, visit.id, Evidence(frames=listed, legs=seen.legs, tracks=seen.tracks)
+        )
 
     def sweep(self) -> None:
         """Acts on deadlines. They are in SQL, so losing Redis costs a review, not an order."""
@@ -77,6 +90,11 @@ class CheckoutWorker:
         with self._database.read() as session:
             visit = find_visit(session, visit_id)
             setup = setup_of(session, visit)
+        if visit.deadline is None or visit.deadline > time.time():  # another replica has acted
+            return
+        if visit.revision:
+            self._reopen(visit_id)
+            return
         if visit.deciding:
             seconds = self._settings.decision_seconds
             message = f"the services gave no answer within {seconds:g} s of the footage's end"
@@ -108,13 +126,38 @@ class CheckoutWorker:
             visit = find_visit(session, visit_id, lock=True)
             if visit.basis >= Basis.DEADLINE:
                 return
+            with suppress(*OUTAGES):  # the order must not wait for its footage
+                self._keep_evidence(visit, setup_of(session, visit), None)
             order = order_of(visit).model_copy(
                 update={"status": "needs_review", "reasons": [reason]}
             )
-            order = revise(session, visit, order, Basis.DEADLINE)
-        self._announce(visit, order)
+            order = revise(session, visit, _with_refusal(order, visit), Basis.DEADLINE)
+        self._announce(visit, order, first=True)
 
-    def _announce(self, visit: VisitRow, order: Order) -> None:
-        count_order(visit, order)
+    def _reopen(self, visit_id: str) -> None:
+        """Marks an order whose footage was refused after it was decided, unless by a person."""
+        with self._database.write() as session:
+            visit = find_visit(session, visit_id, lock=True)
+            visit.deadline, order = None, _with_refusal(order_of(visit), visit)
+            if visit.basis == Basis.PERSON or order == order_of(visit):
+                return
+            order = revise(session, visit, order, Basis(visit.basis))
+        self._announce(visit, order, first=False)
+
+    def _announce(self, visit: VisitRow, order: Order, first: bool) -> None:
+        if first:
+            count_order(visit, order)
         log.info("order %s, revision %d", order.status, order.revision)
         self._notifier.notify(order.visit_id)
+
+
+def _with_refusal(order: Order, visit: VisitRow) -> Order:
+    if visit.refusal is None:
+        return order
+    reason = Reason(
+        code=ReasonCode.FOOTAGE_REFUSED, message=f"footage was refused: {visit.refusal}"
+    )
+    reasons = list(dict.fromkeys([reason, *order.reasons]))
+    return order.model_copy(
+        update={"status": "needs_review", "reasons": reasons, "confidence": None}
+    )

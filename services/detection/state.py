@@ -45,7 +45,10 @@ class DetectionState:
         return LegCues.model_validate_json(entry) if entry else None
 
     def keep_leg(self, camera: str, leg: str, cues: LegCues) -> None:
-        self._put(self._key("legs", camera), {leg: cues.model_dump_json()})
+        if cues.lost:  # they may be sent again
+            self._redis.hdel(self._key("legs", camera), leg)
+        else:
+            self._put(self._key("legs", camera), {leg: cues.model_dump_json()})
 
     def sealed(self) -> Findings | None:
         entry = self._redis.get(self._key("sealed"))

@@ -25,6 +25,7 @@ from cabinet.shared.messaging.messages import Footage, FootageEnded, FramesStore
 from cabinet.shared.messaging.rpc import GLIMPSES
 from cabinet.shared.messaging.streams import TRACKED
 from cabinet.shared.messaging.visit_state import VisitState
+from cabinet.shared.storage.files import UnreadableError, edge_file
 from cabinet.shared.vision.arrays import Image
 from cabinet.shared.vision.images import decode
 from cabinet.shared.vision.runtime import Model
@@ -68,7 +69,7 @@ class DetectionWorker:
 
     def _load(self, frame: Frame, side: int) -> Image | None:
         FRAMES_LOOKED_AT.inc()
-        with suppress(InputError, FileNotFoundError):
+        with suppress(InputError, FileNotFoundError, UnreadableError):
             return decode(self._files.read_frame(frame), longest_side=side)
         return None
 
@@ -137,38 +138,45 @@ class DetectionWorker:
         if ended.counts is None:
             message = "the firmware never closed the visit, so its footage may not be whole"
             findings.reasons.append(Reason(code=ReasonCode.NOT_CLOSED, message=message))
+        sent = {name: visit.frames(name) for name in ended.cameras}
+        filmed = (sent[name] for name, one in ended.cameras.items() if is_video(one, ended.kind))
+        end_ms = max([ended.locked_ms or 0, *(x.t_ms for one in filmed for x in one.values())])
         for name, camera in ended.cameras.items():
-            frames = visit.frames(name)
+            frames = sent[name]
             count = None if ended.counts is None else ended.counts.get(name, 0)
             findings.reasons.extend(missing_frames(name, count, frames))
             complete = complete and bool(frames) and frames.keys() == set(range(count or 0))
             if frames and is_video(camera, ended.kind):
-                self._read_video(findings, state, name, camera, ended.kind, frames)
+                video = ScannedVideo.of(
+                    name, camera, frames, self._scans(state, name, camera, frames)
+                )
+                lost = self._read_video(findings, state, video, ended.kind)
+                findings.reasons.extend(video_faults(video, list(frames.values()), end_ms, lost))
             elif frames:
                 self._read_photos(findings, name, camera, ended.kind, list(frames.values()))
         findings = findings.model_copy(update={"complete": complete})
         return state.seal(findings, list(ended.cameras)) if complete else findings
 
     def _read_video(
-        self,
-        findings: Findings,
-        state: DetectionState,
-        name: str,
-        camera: Camera,
-        kind: Kind,
-        frames: Mapping[int, Frame],
-    ) -> None:
-        video = ScannedVideo.of(name, camera, frames, self._scans(state, name, camera, frames))
-        findings.reasons.extend(video_faults(video, list(frames.values())))
-        streaks = video.streaks(self._finder)
-        legs = read_legs(
-            video, streaks, self._reader, lambda plan: self._measured(state, video, plan)
-        )
+        self, findings: Findings, state: DetectionState, video: ScannedVideo, kind: Kind
+    ) -> set[int]:
+        """Adds a camera's legs to the findings. Returns the frames that they needed in vain."""
+        lost = set[int]()
+
+        def measured(plan: LegPlan) -> LegCues:
+            cues = self._measured(state, video, plan)
+            lost.update(cues.lost)
+            return cues
+
+        if video.frames:
+            self._files.write(edge_file(findings.visit_id, video.name), video.edge_picture())
+        legs = read_legs(video, video.streaks(self._finder), self._reader, measured)
         findings.add_legs(legs)
         watched = while_out([track for _, tracks in legs for track in tracks], video.frames)
         if watched and kind == "sale":
             shown = self._pictures(watched, self._detector.longest_side("frames"))
-            findings.glimpses[name] = follow(self._detector, shown)
+            findings.glimpses[video.name] = follow(self._detector, shown)
+        return lost
 
     def _read_photos(
         self, findings: Findings, name: str, camera: Camera, kind: Kind, frames: Sequence[Frame]

@@ -26,7 +26,7 @@ from cabinet.shared.domain.findings import Identity, Outline
 from cabinet.shared.errors import InputError, NotFoundError, TooLargeError
 from cabinet.shared.messaging.rpc import locate
 from cabinet.shared.storage.database import count_of, count_up, upsert
-from cabinet.shared.storage.files import digest, photo_file
+from cabinet.shared.storage.files import UnreadableError, digest, photo_file
 from cabinet.shared.storage.tables import GALLERY_VERSION, EmbeddingRow, PhotoRow
 from cabinet.shared.vision.arrays import Floats, Image
 from cabinet.shared.vision.crops import crop, decode_outline_mask
@@ -115,7 +115,7 @@ class Enrolment:
     def photo(self, sku: str, photo_id: str) -> tuple[Image, Outline]:
         with self._database.read() as session:
             row = session.get(PhotoRow, photo_id)
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, UnreadableError):
             if row and row.sku == sku:
                 image = decode(self._files.read(photo_file(photo_id)))
                 return image, Outline.model_validate(row.outline)

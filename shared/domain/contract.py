@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
-from cabinet.shared.domain.money import Amount, CurrencyCode, exact
+from cabinet.shared.domain.money import Amount, CurrencyCode, Total, exact
 
 MAX_CAMERAS = 16
 MAX_RANGE = 10_000  # SKUs in one cabinet
@@ -106,6 +106,7 @@ class ReasonCode(StrEnum):
     CAMERA_BLINDED = "camera_blinded"
     CAMERA_FROZEN = "camera_frozen"
     FOOTAGE_GAP = "footage_gap"
+    FOOTAGE_REFUSED = "footage_refused"
     UNCLEAR_MOVEMENT = "unclear_movement"
     UNSEEN_ITEM = "unseen_item"
     UNEXPLAINED_CHANGE = "unexplained_change"
@@ -172,7 +173,7 @@ class Order(Value):
     reasons: list[Reason] = []
     items: list[Item] = []
     put_in: list[Units] = []  # what the cabinet holds more of than before; never credited
-    total: Amount
+    total: Total
     currency: str | None
     confidence: float | None = None  # that the items are exactly what left the cabinet
     behavior: Behavior | None = None

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field
 PLACES = {
     currency.code: currency.exponent for currency in Currency if currency.exponent is not None
 }
+PRICE_LIMIT = 10**9
 
 
 def _known_currency(code: str) -> str:
@@ -18,7 +19,18 @@ def _known_currency(code: str) -> str:
 
 
 Amount = Annotated[Decimal, Field(ge=0, lt=10**12, decimal_places=4, examples=["1.50"])]
+Total = Annotated[Decimal, Field(ge=0, examples=["1.50"])]
 CurrencyCode = Annotated[str, AfterValidator(_known_currency), Field(examples=["EUR"])]
+
+
+def plausible(price: Decimal) -> Decimal:
+    """Checks a price that is being set. Those already stored are read as they are."""
+    if price >= PRICE_LIMIT:
+        raise ValueError(f"{price} is not under the limit of {PRICE_LIMIT:,}; is it a barcode?")
+    return price
+
+
+NewPrice = Annotated[Amount, AfterValidator(plausible)]
 
 
 def exact(amount: Decimal, currency: str | None) -> Decimal:

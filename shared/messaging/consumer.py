@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from threading import Event
+from threading import Event, Thread
 from typing import Generic
 
 from pydantic import ValidationError
@@ -47,11 +47,13 @@ class Consumer(Generic[M]):
         self._group = key, stream.reader
         self._name = f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
         self._claim_ms = int(claim_seconds * 1000)
+        self._held: bytes | None = None  # the entry that is being handled
         MESSAGE_SECONDS.labels(stream.reader)  # a series that starts above zero has no rate
         for outcome in ("ok", "error", "dead"):
             MESSAGES.labels(stream.reader, outcome)
 
     def __call__(self, stop: Event) -> None:
+        Thread(target=self._renew_claims, args=(stop,), daemon=True).start()
         chores_due = 0.0
         while not stop.is_set():
             try:
@@ -68,6 +70,13 @@ class Consumer(Generic[M]):
             except Exception:  # nothing restarts a thread, and its stream would stand still
                 log.exception("%s could not read its stream", self._stream.reader)
                 stop.wait(OUTAGE_PAUSE_SECONDS)
+
+    def _renew_claims(self, stop: Event) -> None:
+        """Keeps long work from being given to another consumer, for as long as this one lives."""
+        while not stop.wait(self._claim_ms / 3000):
+            with suppress(ResponseError, *REDIS_OUTAGES):
+                if held := self._held:
+                    self._set_idle(held, 0)
 
     def _recreate_group(self, error: ResponseError, stop: Event) -> None:
         """Makes the group in a new or emptied Redis, from 0 so that no message is skipped."""
@@ -124,17 +133,19 @@ class Consumer(Generic[M]):
 
     def _attempt(self, entry_id: bytes, message: M, stop: Event) -> bool:
         """Sits out an outage in place, so that it uses up none of the message's deliveries."""
-        while True:
-            try:
-                with MESSAGE_SECONDS.labels(self._stream.reader).time():
-                    self._handle(message)
-                return True
-            except OUTAGES as outage:
-                log.warning("%s is waiting: %s", self._stream.reader, describe(outage))
-                with suppress(ResponseError, *REDIS_OUTAGES):
-                    self._set_idle(entry_id, 0)
-                if stop.wait(OUTAGE_PAUSE_SECONDS):
-                    return False
+        self._held = entry_id
+        try:
+            while True:
+                try:
+                    with MESSAGE_SECONDS.labels(self._stream.reader).time():
+                        self._handle(message)
+                    return True
+                except OUTAGES as outage:
+                    log.warning("%s is waiting: %s", self._stream.reader, describe(outage))
+                    if stop.wait(OUTAGE_PAUSE_SECONDS):
+                        return False
+        finally:
+            self._held = None
 
     def _set_idle(self, entry_id: bytes, idle_ms: int) -> None:
         """Holds on to a message or offers it up. JUSTID leaves its delivery count alone."""

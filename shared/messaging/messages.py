@@ -24,6 +24,7 @@ class FootageEnded(Message):
     cameras: dict[str, Camera]
     skus: list[str]
     counts: dict[str, int] | None  # what the firmware declared; None if it never closed the visit
+    locked_ms: int | None = None  # the door stayed unlocked at least until then
 
 
 class Request(Message):

@@ -7,6 +7,8 @@ from zlib import crc32
 from pydantic import TypeAdapter
 from redis import Redis, RedisCluster
 from redis.backoff import NoBackoff
+from redis.connection import DefaultParser
+from redis.exceptions import ConnectionError, ReadOnlyError, TimeoutError
 from redis.retry import Retry
 
 from cabinet.shared.domain.findings import Findings, Message
@@ -17,6 +19,8 @@ M = TypeVar("M", bound=Message)
 BODY = b"body"
 DEAD_LETTERS = "stream:dead"
 SOCKET_SECONDS = 5  # every blocking read must be shorter than this
+# A Redis that cannot save, or has lost its replicas, refuses writes. redis-py has no class for it.
+DefaultParser.EXCEPTION_CLASSES.update(MISCONF=ReadOnlyError, NOREPLICAS=ReadOnlyError)
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,8 @@ def connect(url: str, cluster: bool = False) -> Any:
         socket_timeout=SOCKET_SECONDS,
         socket_connect_timeout=1,
         max_connections=1000,
-        retry=Retry(NoBackoff(), 1),  # once, for a connection that a restart left stale
+        # Once, on a new connection: the old one may be stale, or lead to a demoted master.
+        retry=Retry(NoBackoff(), 1, (ConnectionError, TimeoutError, ReadOnlyError)),
     )
 
 

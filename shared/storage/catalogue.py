@@ -1,9 +1,10 @@
-"""Cabinets and products as they stand now."""
+"""Cabinets and products as they stand, and their prices as they stood."""
 
+import time
 from collections.abc import Iterable
 
 from pydantic import Field, field_validator
-from sqlalchemy import select
+from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
 from cabinet.shared.domain.contract import (
@@ -17,7 +18,11 @@ from cabinet.shared.domain.contract import (
     Sku,
 )
 from cabinet.shared.errors import NotFoundError
-from cabinet.shared.storage.tables import CabinetRow, ProductRow, StockRow
+from cabinet.shared.storage.tables import CabinetRow, PastPriceRow, ProductRow, StockRow
+
+# A visit that says it opened longer ago than this comes from a cabinet whose clock is wrong.
+OLDEST_OPENING_SECONDS = 30 * 86400
+CATALOGUE = ""  # in place of a cabinet's id
 
 
 class CabinetConfig(Body):
@@ -48,16 +53,34 @@ def products_of(session: Session, skus: Iterable[str]) -> dict[str, Product]:
     return {row.sku: as_product(row) for row in rows}
 
 
-def current_setup(session: Session, cabinet: CabinetRow) -> Setup:
+def keep_past_prices(
+    session: Session, cabinet_id: str, rows: Iterable[ProductRow | StockRow]
+) -> None:
+    """Records prices that are about to be replaced."""
+    now = time.time()
+    session.execute(delete(PastPriceRow).where(PastPriceRow.until < now - OLDEST_OPENING_SECONDS))
+    if past := [{"sku": row.sku, "price": row.price, "currency": row.currency} for row in rows]:
+        session.execute(insert(PastPriceRow).values(until=now, cabinet_id=cabinet_id), past)
+
+
+def current_setup(session: Session, cabinet: CabinetRow, at: float | None = None) -> Setup:
+    """Gives a cabinet's regions and range, with today's prices or those of an earlier time."""
     config = CabinetConfig.model_validate(cabinet.config)
     products = products_of(session, config.skus)
-    own_prices = select(StockRow).where(
-        StockRow.cabinet_id == cabinet.id, StockRow.price.is_not(None)
-    )
-    for row in session.scalars(own_prices):
-        if row.sku in products:
-            own = {"name": products[row.sku].name, "price": row.price, "currency": row.currency}
-            products[row.sku] = Product.model_validate(own)
+    own = select(StockRow).where(StockRow.cabinet_id == cabinet.id, StockRow.price.is_not(None))
+    prices: dict[tuple[str, str], StockRow | PastPriceRow] = {
+        (row.cabinet_id, row.sku): row for row in session.scalars(own)
+    }
+    if at is not None:
+        past = select(PastPriceRow).where(
+            PastPriceRow.until > at, PastPriceRow.cabinet_id.in_([CATALOGUE, cabinet.id])
+        )
+        earliest_last = session.scalars(past.order_by(PastPriceRow.until.desc()))
+        prices |= {(row.cabinet_id, row.sku): row for row in earliest_last}
+    for _, row in sorted(prices.items()):  # a cabinet's own price comes last, and so wins
+        if row.sku in products and row.price is not None:
+            priced = {"name": products[row.sku].name, "price": row.price, "currency": row.currency}
+            products[row.sku] = Product.model_validate(priced)
     return Setup(cameras=config.cameras, skus=config.skus, products=products)
 
 

@@ -1,5 +1,6 @@
 """Sessions on SQLite or PostgreSQL, and the migrations that bring either up to date."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,9 +12,12 @@ from sqlalchemy import Connection, create_engine, event, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from cabinet.shared.storage.tables import Base, CounterRow
+from cabinet.shared.storage.tables import HOME, LEAST_REVISION, Base, CounterRow
 
 MIGRATION_LOCK = 0xCAB1E7  # any number; replicas that start together queue on it
+# A replica that freezes in a transaction loses its locks before those who wait for them give up.
+TIMEOUTS = "SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL lock_timeout = '15s'"
+REVISION_EPOCH = 1_767_225_600  # 2026; after a restore, revisions go on from the seconds since
 
 
 class Database:
@@ -43,13 +47,27 @@ class Database:
         with Session(self.engine, expire_on_commit=False) as session, session.begin():
             if self.is_sqlite:  # it has no row locks, so take its one write lock before reading
                 session.execute(text("BEGIN IMMEDIATE"))
+            else:
+                session.connection().exec_driver_sql(TIMEOUTS)
             yield session
 
-    def migrate(self) -> None:
+    def migrate(self, restored: bool = False) -> None:
+        """Also notices a restore: the data then lives in another file, or in tables made anew."""
         with self.write() as session:
             if not self.is_sqlite:
+                session.execute(text("SET LOCAL lock_timeout = 0"))
                 session.execute(text(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"))
             command.upgrade(migrations(session.connection()), "head")
+            home = (
+                Path(self.engine.url.database or ".").stat().st_ino % 2**62
+                if self.is_sqlite
+                else session.scalars(text("SELECT 'visits'::regclass::oid::bigint")).one()
+            )
+            if restored or count_of(session, HOME) not in (0, home):
+                session.merge(
+                    CounterRow(name=LEAST_REVISION, value=int(time.time()) - REVISION_EPOCH)
+                )
+            session.merge(CounterRow(name=HOME, value=home))
 
 
 def migrations(connection: Connection) -> Config:

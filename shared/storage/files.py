@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,6 +16,13 @@ from cabinet.shared.domain.findings import Frame
 from cabinet.shared.errors import UnavailableError
 from cabinet.shared.vision.video import Picture
 
+PROBE = "visits/probe", bytes(2**16)  # about a frame
+PROBE_KNOWN_SECONDS = 0.2
+
+
+class UnreadableError(OSError):
+    """One object cannot be read, though the store answers. Waiting will not help."""
+
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
@@ -24,6 +32,10 @@ def visit_folder(visit_id: str) -> str:
     """Names the folder by a hash, so that no id can name another path, even if case is ignored."""
     name = digest(visit_id.encode())
     return f"visits/{name[:2]}/{name}"
+
+
+def edge_file(visit_id: str, camera: str) -> str:
+    return f"{visit_folder(visit_id)}/edges/{digest(camera.encode())}.jpg"
 
 
 def photo_file(photo_id: str) -> str:
@@ -47,6 +59,13 @@ def pack_frames(folder: str, pictures: Sequence[Picture]) -> tuple[list[Frame], 
 class Files:
     def __init__(self, url: str) -> None:
         self._system, self._root = url_to_fs(url, use_listings_cache=False)
+        self._probed_at = float("-inf")
+
+    def check(self) -> None:
+        """Raises UnavailableError unless a frame could be stored now."""
+        if time.monotonic() > self._probed_at + PROBE_KNOWN_SECONDS:
+            self.write(*PROBE)
+            self._probed_at = time.monotonic()
 
     @contextmanager
     def _reaching(self, name: str) -> Iterator[str]:
@@ -77,8 +96,15 @@ class Files:
                 partial.unlink(missing_ok=True)
 
     def read(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
-        with self._reaching(name) as path:
-            return bytes(self._system.cat_file(path, start=start, end=end))
+        try:
+            with self._reaching(name) as path:
+                return bytes(self._system.cat_file(path, start=start, end=end))
+        except UnavailableError as error:
+            if name == PROBE[0]:
+                raise
+            self.write(*PROBE)
+            self.read(PROBE[0], 0, 1)
+            raise UnreadableError(f"the file store cannot read {name}") from error
 
     def read_frame(self, frame: Frame) -> bytes:
         """Raises FileNotFoundError unless the store still has exactly what was uploaded."""
@@ -91,3 +117,5 @@ class Files:
         """Removes a file, or a folder with all in it, if it is there."""
         with suppress(FileNotFoundError), self._reaching(name) as path:
             self._system.rm(path, recursive=True)
+            if self._system.find(path):  # S3 answers 200 even if it denies every key
+                raise PermissionError(0, "it did not let the files be removed")

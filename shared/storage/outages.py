@@ -15,7 +15,7 @@ REDIS_OUTAGES = (
     redis.AskError,  # and MOVED: a slot is changing hands
     redis.TryAgainError,
 )
-SQL_OUTAGES = (sql.OperationalError, sql.InterfaceError, sql.TimeoutError)
+SQL_OUTAGES = (sql.OperationalError, sql.InterfaceError, sql.InternalError, sql.TimeoutError)
 OUTAGES = (*REDIS_OUTAGES, *SQL_OUTAGES, UnavailableError)
 
 

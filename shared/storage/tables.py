@@ -8,6 +8,8 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 Json = dict[str, Any]
 GALLERY_VERSION = "gallery"  # the counter that tells replicas of a change to the photos
+# Two more: which file or table the data last lived in, and the least revision since a restore.
+HOME, LEAST_REVISION = "home", "least revision"
 
 
 class Base(DeclarativeBase):
@@ -38,6 +40,18 @@ class ProductRow(Base):
     name: Mapped[str]
     price: Mapped[str]
     currency: Mapped[str]
+
+
+class PastPriceRow(Base):
+    """A price that was replaced, kept for visits that are posted late."""
+
+    __tablename__ = "past_prices"
+
+    until: Mapped[float] = mapped_column(primary_key=True)
+    cabinet_id: Mapped[str] = mapped_column(primary_key=True)  # "" for the catalogue's price
+    sku: Mapped[str] = mapped_column(primary_key=True)
+    price: Mapped[str | None]  # None where a cabinet had none of its own
+    currency: Mapped[str | None]
 
 
 class CabinetRow(Base):
@@ -73,11 +87,11 @@ class VisitRow(Base):
 
     __tablename__ = "visits"
     __table_args__ = (
-        Index(None, "received_at", "id"),
-        Index(None, "status", "received_at", "id"),
-        Index(None, "cabinet_id", "received_at", "id"),
-        Index(None, "cabinet_id", "status", "received_at", "id"),
-        Index(None, "reference", "received_at", "id"),
+        Index(None, "opened_at", "id"),
+        Index(None, "status", "opened_at", "id"),
+        Index(None, "cabinet_id", "opened_at", "id"),
+        Index(None, "cabinet_id", "status", "opened_at", "id"),
+        Index(None, "reference", "opened_at", "id"),
         Index(None, "review_by", "id"),
     )
 
@@ -85,11 +99,14 @@ class VisitRow(Base):
     cabinet_id: Mapped[str] = mapped_column(ForeignKey("cabinets.id"))
     setup_id: Mapped[str] = mapped_column(ForeignKey("setups.id"))
     opening: Mapped[Json]
-    received_at: Mapped[float]
+    opened_at: Mapped[float]  # by the cabinet's clock if it was posted late, else `received_at`
+    received_at: Mapped[float] = mapped_column(server_default="0")
     counts: Mapped[Json | None]  # frames by camera, as declared on closing
     video_counts: Mapped[Json]  # frames by camera, as found in uploaded videos
     closed_at: Mapped[float | None]
-    deadline: Mapped[float | None] = mapped_column(index=True)  # None unless pending
+    locked_ms: Mapped[int | None]  # as the firmware said, or as its late close implies
+    refusal: Mapped[str | None]  # why footage that it sent was turned away
+    deadline: Mapped[float | None] = mapped_column(index=True)  # when checkout must look at it
     deciding: Mapped[bool]  # the footage has gone to detection; the deadline is now the stages'
     sealed: Mapped[bool]  # all of the footage has been through every stage
     basis: Mapped[int]
@@ -106,11 +123,11 @@ class LineRow(Base):
     """A row says that an order now has this SKU among its items, for searching."""
 
     __tablename__ = "lines"
-    __table_args__ = (Index(None, "sku", "received_at", "visit_id"),)
+    __table_args__ = (Index(None, "sku", "opened_at", "visit_id"),)
 
     visit_id: Mapped[str] = mapped_column(ForeignKey("visits.id"), primary_key=True)
     sku: Mapped[str] = mapped_column(primary_key=True)
-    received_at: Mapped[float]
+    opened_at: Mapped[float]
 
 
 class ChangeRow(Base):

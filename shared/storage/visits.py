@@ -48,4 +48,5 @@ def footage_ended(visit: VisitRow, setup: Setup) -> FootageEnded:
         cameras=setup.cameras,
         skus=setup.skus,
         counts=expected_counts(visit),
+        locked_ms=visit.locked_ms,
     )

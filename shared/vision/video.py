@@ -18,6 +18,7 @@ UNTIMED_FORMATS = {"mjpeg", "mpjpeg", "jpeg_pipe"}
 MAX_FRAME_PIXELS = 20_000_000  # above 4K video, and a 16-megapixel shelf camera
 MAX_FRAMES = 45_000  # from one camera: half an hour at 25 fps, for a slow restock
 MAX_T_MS = 3_600_000
+MAX_DECODED_PIXELS = 4_000_000_000  # of a compressed video: three minutes of 720p at 24 fps
 FRAME_NAME = re.compile(r"(?:.*[/\\])?([0-9]{1,9})_([0-9]{1,12})\.(?:jpe?g|png)", re.IGNORECASE)
 
 
@@ -61,6 +62,18 @@ def video_pictures(file: IO[bytes], start_ms: int = 0, fps: float = 25) -> Itera
         raise InputError("the video holds no frames")
 
 
+def _check_decoded_size(container: InputContainer) -> None:
+    """Counts the packets, since a header may not. A still scene makes a huge video a small file."""
+    stream = container.streams.video[0]
+    frames = sum(packet.size > 0 for packet in container.demux(stream))
+    if frames * stream.width * stream.height > MAX_DECODED_PIXELS:
+        raise TooLargeError(
+            f"the video has {frames:,} frames of {stream.width}x{stream.height}; the limit is "
+            f"{MAX_DECODED_PIXELS:,} pixels in all. Make it smaller, or post it as frames"
+        )
+    container.seek(0)
+
+
 def _jpegs(container: InputContainer) -> Iterator[tuple[float | None, bytes]]:
     if not container.streams.video or container.streams.video[0].codec_context is None:
         raise InputError("the file holds no video that can be decoded")
@@ -73,6 +86,8 @@ def _jpegs(container: InputContainer) -> Iterator[tuple[float | None, bytes]]:
         raise TooLargeError(
             f"the video is past the limit of {MAX_FRAMES:,} frames or {minutes} minutes"
         )
+    if stream.codec_context.name != "mjpeg":
+        _check_decoded_size(container)
     packets = 0
     for packet in container.demux(stream):
         packets += packet.size > 0

@@ -2,7 +2,7 @@
 
 from http import HTTPStatus
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
@@ -14,7 +14,7 @@ from cabinet.shared.storage.outages import OUTAGES, describe
 RETRY_SECONDS = 2
 
 
-def _problem(_: Request, error: Exception) -> JSONResponse:
+def problem(error: Exception) -> JSONResponse:
     headers: dict[str, str] = {}
     match error:
         case InputError():
@@ -45,4 +45,4 @@ def _problem(_: Request, error: Exception) -> JSONResponse:
 def answer_with_problems(app: FastAPI) -> None:
     known = (InputError, RequestValidationError, HTTPException, ClientDisconnect, *OUTAGES)
     for kind in (*known, Exception):
-        app.add_exception_handler(kind, _problem)
+        app.add_exception_handler(kind, lambda _, error: problem(error))

@@ -16,7 +16,7 @@ from cabinet.shared.context import Context, Service
 from cabinet.shared.errors import UnavailableError
 from cabinet.shared.telemetry.metrics import REQUEST_SECONDS, REQUESTS
 from cabinet.shared.web.auth import Allow
-from cabinet.shared.web.problems import answer_with_problems
+from cabinet.shared.web.problems import answer_with_problems, problem
 from cabinet.shared.web.uploads import BodyLimit
 
 # Answers hold orders, keys and faces: nothing for a cache to keep or a browser to reinterpret.
@@ -60,7 +60,8 @@ def _health(context: Context, threads: Sequence[Thread]) -> APIRouter:
 
     @router.get("/readyz", dependencies=[Depends(alive)])
     def ready() -> dict[str, str]:
-        """Fails while Redis or the database cannot be reached."""
+        """Fails while Redis, the database or the file store cannot be used."""
+        context.files.check()
         context.bus.redis.ping()
         with context.database.read() as session:
             session.execute(select(1))
@@ -91,6 +92,12 @@ class MetricsMiddleware:
 
         try:
             await self._app(scope, receive, record_status)
+        except asyncio.CancelledError:  # by a shutdown that has waited long enough
+            if status == 500:
+                await problem(UnavailableError("the service is restarting"))(
+                    scope, receive, record_status
+                )
+            raise
         finally:
             if route := scope.get("route"):  # its template, so that no id becomes a label
                 method = scope["method"] if status != 405 else "other"

@@ -44,6 +44,11 @@ def test_most_spoilt_returns_are_reviews_with_evidence_and_no_charge(client, sho
             assert sku in reason["message"]
             assert "Key" in {one["title"].split()[0] for one in returned["maps"]}
             assert suspects_counted(client) > before
+            confirmed = {"revision": order["revision"], "items": {sku: 1}}
+            resolved = client.call(
+                "POST", "orders", order["visit_id"], "resolution", json=confirmed
+            )
+            assert resolved["behavior"] == act
             flagged += any(start <= t_ms <= end for t_ms in returned["handling"]["key_frames"])
     assert flagged >= 3
 

@@ -1,19 +1,23 @@
 """The Compose file's services as processes, on PostgreSQL, behind the real gateway."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 from alembic import command as alembic
-from helpers import basket, command, problem
+from helpers import basket, command, eventually, problem
 
 from benchmarks.breakage import recover
 from benchmarks.deployment import Shape, can_deploy, deployed, postgres_program
 from benchmarks.faults import SETTINGS, fault_run
+from cabinet.client import Client
 from cabinet.datasets.simulated import CAMERA
 from cabinet.local.child import running_system
 from cabinet.local.serving import SERVICES
-from cabinet.shared.storage.database import Database, migrations
+from cabinet.shared.storage.database import Database, count_up, migrations
+from cabinet.shared.storage.outages import SQL_OUTAGES
+from cabinet.simulation.visits import shelf_region
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +80,10 @@ def test_a_full_redis_or_file_store_is_a_503_and_the_visit_goes_on(deployment, s
     visits.rename(visits.with_name("aside"))
     visits.touch()
     assert "file store" in upload()
+    eventually(lambda: not client.call("POST", "cabinets", "full", "heartbeat")["may_sell"])
+    eventually(lambda: client.http.get("/readyz").status_code == 503)
+    opening = {"visit_id": "unrecorded", "cabinet_id": "full"}
+    assert "file store" in problem(client.http.post("/v1/visits", json=opening), 503)
     visits.unlink()
     visits.with_name("aside").rename(visits)
 
@@ -94,9 +102,15 @@ def test_a_postgresql_backup_restores_orders_keys_and_the_gallery(
         [postgres_program("pg_dump"), "--format=custom", f"--file={dump}", url], check=True
     )
     lost = firmware.play("restored", {})["visit_id"]
+    void = "POST", "orders", before["visit_id"], "resolution"
+    forgotten = operator.call(*void, json={"revision": 1, "void": True})
 
-    for name in SERVICES:
-        deployment.programs[name][0].stop()
+    with ThreadPoolExecutor() as pool:
+        direct = Client(f"http://127.0.0.1:{deployment.ports['checkout'][0]}", deployment.key)
+        poll = pool.submit(direct.http.get, f"/v1/orders/{firmware.open_visit('restored')}?wait=60")
+        for name in SERVICES:
+            deployment.programs[name][0].stop()
+    assert "restarting" in problem(poll.result(), 503)
     assert "not answering" in problem(operator.http.get("/v1/orders"), 503)
     subprocess.run([postgres_program("pg_restore"), "--clean", f"--dbname={url}", dump], check=True)
     deployment.redis().flushall()
@@ -104,6 +118,7 @@ def test_a_postgresql_backup_restores_orders_keys_and_the_gallery(
 
     assert firmware.order(before["visit_id"]) == before
     problem(firmware.http.get(f"/v1/orders/{lost}"), 404)
+    assert operator.call(*void, json={"revision": 1})["revision"] > forgotten["revision"]
     assert basket(firmware.play("restored", {CAMERA: pictures})) == {sku: 1}
 
 
@@ -114,4 +129,15 @@ def test_a_backup_of_a_running_system_starts_as_one(system, one_take, tmp_path):
     with running_system(tmp_path) as restored:
         assert restored.client.order(before["visit_id"]) == before
         assert restored.client.http.get(f"/v1/orders/{before['visit_id']}/crops/0").is_success
-        assert basket(restored.client.play("shop", {CAMERA: pictures})) == {sku: 1}
+        order = restored.client.play("shop", {CAMERA: pictures})
+    assert basket(order) == {sku: 1}
+    assert order["revision"] > 10**6  # it may have been posted and revised since the backup
+
+
+def test_a_frozen_replica_loses_its_locks(deployment):
+    client, frozen = deployment.client(), Database(deployment.settings["CABINET_DATABASE_URL"])
+    client.put_cabinet("locked", [], {CAMERA: {"shelf": shelf_region()}})
+    with pytest.raises(SQL_OUTAGES), frozen.write() as session:
+        count_up(session, "changes")
+        order = client.play("locked", {})
+    assert order["status"] == "needs_review"

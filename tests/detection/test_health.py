@@ -13,12 +13,16 @@ CAMERA = Camera(shelf=[(0, 0.5), (1, 0.5), (1, 1), (0, 1)])
 
 
 def picture(mark):
-    """A lit room (.), the door passing (/), darkness with lit corners (#), or another shape (|)."""
-    image = np.tile(
-        np.linspace(60, 160, 320).astype(np.uint8)[:, None], (400 if mark == "|" else 240, 1, 3)
-    )
+    """A lit room (.), the door passing (/), darkness with lit corners (#), or another shape (|).
+
+    Two thirds of the room may be under a black cover (b) or a grey one (g).
+    """
+    stripes = np.linspace(60, 120, 320) + 40 * (np.arange(320) // 8 % 2)
+    image = np.tile(stripes.astype(np.uint8)[:, None], (400 if mark == "|" else 240, 1, 3))
+    if mark in "bg":
+        image[:, :213] = 4 if mark == "b" else 190
     if mark == "/":
-        image[:, 80:240] = 250
+        image[:, 100:220] = 250
     if mark == "#":
         image[:] = 3
         image[:20, :40] = image[:20, -40:] = 90
@@ -38,7 +42,14 @@ def faults(tenths):
 @pytest.mark.parametrize(
     ("tenths", "blinded"),
     [
-        ("#" * 10 + ".." + "#" * 8 + "." * 40 + "#" * 5 + "." + "#" * 10, False),
+        ("#" * 6 + ".." + "#" * 6 + "." * 40 + "#" * 5 + "." + "#" * 8, False),
+        ("#" * 39 + "." * 40, True),
+        ("." * 40 + "#" * 39, True),
+        ("#" * 39 + "." * 10 + "////" + "." * 20, True),
+        ("." * 20 + "b" * 10 + "." * 20, True),
+        ("." * 20 + "g" * 10 + "." * 20, True),
+        ("." * 10 + "g" * 60 + "." * 10, True),
+        ("b" * 40, True),
         ("." * 20 + "##" + "." * 20, False),
         ("." * 20 + "#" * 6 + "." * 20, True),
         ("." * 20 + "#" * 50, True),

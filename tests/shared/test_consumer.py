@@ -1,3 +1,4 @@
+import time
 from contextlib import contextmanager
 from threading import Event, Thread
 
@@ -5,7 +6,7 @@ from helpers import eventually
 
 from cabinet.shared.errors import UnavailableError
 from cabinet.shared.messaging.backlog import backlog
-from cabinet.shared.messaging.consumer import MAX_DELIVERIES, Consumer
+from cabinet.shared.messaging.consumer import CHORE_SECONDS, MAX_DELIVERIES, Consumer
 from cabinet.shared.messaging.messages import Request
 from cabinet.shared.messaging.streams import BODY, DEAD_LETTERS, PHOTOS
 
@@ -18,7 +19,7 @@ def send(bus, name):
 
 
 @contextmanager
-def consuming(bus, handle=lambda message: None):
+def consuming(bus, handle=lambda message: None, claim_seconds=0.2):
     """Yields the names of the messages handled, and the causes of those given up."""
     handled, abandoned, stop = [], [], Event()
 
@@ -27,7 +28,7 @@ def consuming(bus, handle=lambda message: None):
         handled.append(message.visit_id)
 
     consumer = Consumer(
-        bus, PHOTOS, KEY, record, 0.2, lambda message, cause: abandoned.append(cause)
+        bus, PHOTOS, KEY, record, claim_seconds, lambda message, cause: abandoned.append(cause)
     )
     thread = Thread(target=consumer, args=(stop,))
     thread.start()
@@ -123,3 +124,12 @@ def test_it_carries_on_after_redis_is_emptied_or_restarted(bus, redis_server):
         redis_server.keep_running()
         send(bus, "c")
         assert eventually(lambda: "c" in handled)
+
+
+def test_work_that_outlasts_the_claim_is_not_given_to_another(bus):
+    send(bus, "long")
+    with consuming(bus, lambda _: time.sleep(CHORE_SECONDS + 1), 1) as (handled, _):
+        eventually(lambda: bus.redis.xinfo_groups(KEY) and bus.redis.xpending(*GROUP)["pending"])
+        with consuming(bus, claim_seconds=1) as (taken_over, _):
+            eventually(lambda: handled)
+    assert taken_over == []

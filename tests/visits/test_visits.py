@@ -7,7 +7,7 @@ from dataclasses import replace
 import httpx
 import pytest
 from conftest import READ_ONLY_KEY
-from helpers import basket, codes, problem, shelf_photo
+from helpers import basket, codes, eventually, problem, shelf_photo
 
 from cabinet.client import Client
 from cabinet.datasets.simulated import CAMERA
@@ -102,12 +102,14 @@ def test_repeats_are_safe_and_other_content_is_refused(cabinet, one_take, decide
         firmware.http.post("/v1/visits", json=opening | {"kind": "restock"}), 409
     )
     assert post_frame(firmware, visit_id, pictures[30]).status_code == 202
+    assert close(firmware, visit_id, counts).json() == close(firmware, visit_id, counts).json()
+    assert firmware.order(visit_id)["revision"] == 1
     for other in (replace(pictures[31], seq=30), replace(pictures[30], t_ms=7)):
         assert "seq 30" in problem(post_frame(firmware, visit_id, other), 409)
-    assert close(firmware, visit_id, counts).json() == close(firmware, visit_id, counts).json()
     assert "already closed" in problem(close(firmware, visit_id, {CAMERA: 999}), 409)
     assert "past the" in problem(post_frame(firmware, visit_id, replace(pictures[0], seq=999)), 409)
-    assert firmware.order(visit_id)["revision"] == 1
+    eventually(lambda: codes(firmware.order(visit_id)) == {"footage_refused"})
+    assert firmware.order(visit_id)["revision"] == 2
 
 
 def test_bad_calls_name_their_cause_and_the_visit_goes_on(cabinet, client, one_take):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 
 from cabinet.shared.domain.contract import Item, Order, Product, Reason, ReasonCode, Units
-from cabinet.shared.domain.money import exact
+from cabinet.shared.domain.money import PRICE_LIMIT, exact
 
 
 def priced(
@@ -35,6 +35,13 @@ def priced(
         Reason(code=ReasonCode.UNPRICED_PRODUCT, message=f'"{sku}" had no price in this cabinet')
         for sku in charged
         if sku not in products
+    ]
+    reasons += [
+        Reason(
+            code=ReasonCode.UNPRICED_PRODUCT, message=f'the price of "{sku}" looks like a barcode'
+        )
+        for sku in charged
+        if sku in products and products[sku].price >= PRICE_LIMIT
     ]
     total = sum(
         (products[sku].price * n for sku, n in charged.items() if sku in products), Decimal(0)

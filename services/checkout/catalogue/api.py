@@ -8,12 +8,17 @@ from cabinet.services.checkout.catalogue import editing
 from cabinet.services.checkout.catalogue.editing import Readiness
 from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Identifier, Product, Sku, Value
+from cabinet.shared.domain.money import NewPrice
 from cabinet.shared.storage.catalogue import CabinetConfig, find_cabinet
 from cabinet.shared.web.auth import OPERATOR_ONLY, STAFF, Firmware
 
 
 class Listed(Product):
     sku: str | None = None  # ignored when sent, so that what was read can be put back
+
+
+class NewProduct(Listed):
+    price: NewPrice
 
 
 class Cabinet(CabinetConfig):
@@ -31,7 +36,7 @@ def routes(context: Context) -> APIRouter:
     operator = APIRouter(dependencies=[OPERATOR_ONLY])
 
     @operator.put("/products/{sku}")
-    def put_product(sku: Sku, product: Listed) -> Listed:
+    def put_product(sku: Sku, product: NewProduct) -> Listed:
         """Visits that are already open keep the old price."""
         with database.write() as session:
             editing.put_products(session, {sku: product})

@@ -7,9 +7,16 @@ from sqlalchemy.orm import Session
 
 from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Product, Value
-from cabinet.shared.errors import NotFoundError
+from cabinet.shared.errors import NotFoundError, UnavailableError
 from cabinet.shared.messaging.backlog import pipeline_faults
-from cabinet.shared.storage.catalogue import CabinetConfig, as_product, current_setup, find_cabinet
+from cabinet.shared.storage.catalogue import (
+    CATALOGUE,
+    CabinetConfig,
+    as_product,
+    current_setup,
+    find_cabinet,
+    keep_past_prices,
+)
 from cabinet.shared.storage.database import upsert
 from cabinet.shared.storage.tables import CabinetRow, PhotoRow, ProductRow
 from cabinet.shared.web.auth import key_hash, new_key
@@ -29,6 +36,13 @@ def find_product(session: Session, sku: str) -> Product:
 
 
 def put_products(session: Session, products: Mapping[str, Product]) -> None:
+    prices = {sku: (str(one.price), one.currency) for sku, one in products.items()}
+    # A whole catalogue has more SKUs than a query may name.
+    known = select(ProductRow).where(ProductRow.sku.between(min(products), max(products)))
+    rows = (row for row in session.scalars(known).all() if row.sku in prices)
+    keep_past_prices(
+        session, CATALOGUE, [x for x in rows if (x.price, x.currency) != prices[x.sku]]
+    )
     statement = upsert(session, ProductRow)
     replaced = {name: statement.excluded[name] for name in Product.model_fields}
     session.execute(
@@ -62,6 +76,10 @@ def readiness(session: Session, context: Context, cabinet_id: str) -> Readiness:
     warnings = [f'"{sku}" has no price' for sku in setup.skus if sku not in setup.products]
     warnings += [f'"{sku}" has no photos' for sku in setup.skus if sku not in enrolled]
     reasons = pipeline_faults(context.bus, context.settings.max_backlog_seconds)
+    try:
+        context.files.check()
+    except UnavailableError as outage:
+        reasons.append(str(outage))
     if enrolled.isdisjoint(setup.products):
         reasons.append("no product in its range has both a price and photos")
     return Readiness(may_sell=not reasons, reasons=reasons, warnings=warnings)

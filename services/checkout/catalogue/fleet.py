@@ -12,9 +12,9 @@ from sqlalchemy.orm import Session
 
 from cabinet.services.checkout.catalogue.editing import find_product
 from cabinet.shared.domain.contract import Body, Identifier, Order, ReasonCode, Value
-from cabinet.shared.domain.money import Amount, exact
+from cabinet.shared.domain.money import NewPrice, exact
 from cabinet.shared.errors import InputError, NotFoundError
-from cabinet.shared.storage.catalogue import current_setup, find_cabinet
+from cabinet.shared.storage.catalogue import current_setup, find_cabinet, keep_past_prices
 from cabinet.shared.storage.database import upsert
 from cabinet.shared.storage.tables import CabinetRow, StockRow, VisitRow
 
@@ -24,6 +24,7 @@ CAMERA_FAULTS = {
     ReasonCode.CAMERA_BLINDED,
     ReasonCode.CAMERA_FROZEN,
     ReasonCode.FOOTAGE_GAP,
+    ReasonCode.FOOTAGE_REFUSED,
     ReasonCode.FRAMES_MISSING,
 }
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
@@ -55,7 +56,7 @@ class SlotChange(Body):
 
     quantity: Count | None = None
     target: Count | None = None
-    price: Amount | None = None
+    price: NewPrice | None = None
 
 
 class Copy(Body):
@@ -79,7 +80,7 @@ def silent_cabinets(session: Session) -> int:
 
 def summaries(session: Session, after: str, limit: int) -> list[Summary]:
     decided = (VisitRow.cabinet_id == CabinetRow.id) & (VisitRow.revision > 0)
-    latest = select(VisitRow.order).where(decided).order_by(VisitRow.received_at.desc()).limit(1)
+    latest = select(VisitRow.order).where(decided).order_by(VisitRow.opened_at.desc()).limit(1)
     query = select(CabinetRow, latest.scalar_subquery()).where(CabinetRow.id > after)
     rows = session.execute(query.order_by(CabinetRow.id).limit(limit)).all()
     ranges = {cabinet.id: set(cabinet.config["skus"]) for cabinet, _ in rows}
@@ -140,6 +141,8 @@ def change_slot(session: Session, cabinet_id: str, sku: str, change: SlotChange)
         row.quantity, row.counted_at = change.quantity, time.time()
     if "target" in change.model_fields_set:
         row.target = change.target
+    if "price" in change.model_fields_set:
+        keep_past_prices(session, cabinet_id, [row])
     if change.price is not None:
         row.currency = find_product(session, sku).currency
         try:

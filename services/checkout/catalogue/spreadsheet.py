@@ -10,7 +10,7 @@ from itertools import islice
 from pydantic import TypeAdapter, ValidationError
 
 from cabinet.shared.domain.contract import Product, Sku
-from cabinet.shared.domain.money import PLACES
+from cabinet.shared.domain.money import PLACES, plausible
 from cabinet.shared.errors import InputError, explain
 
 DELIMITERS = ",;\t|"
@@ -52,6 +52,7 @@ def read_catalogue(
             product = Product.model_validate(
                 {"name": cells["name"], "price": price, "currency": money}
             )
+            plausible(product.price)
             if products.setdefault(sku, product) != product:
                 raise ValueError(f'"{sku}" is in an earlier row too, with another name or price')
         except ValueError as error:

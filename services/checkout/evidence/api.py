@@ -14,6 +14,7 @@ from cabinet.shared.domain.contract import Identifier, Setup, Value
 from cabinet.shared.domain.findings import Frame, Leg, Track
 from cabinet.shared.errors import NotFoundError
 from cabinet.shared.storage.evidence import read_evidence
+from cabinet.shared.storage.files import edge_file
 from cabinet.shared.storage.tables import VisitRow
 from cabinet.shared.storage.visits import find_visit, setup_of
 from cabinet.shared.vision.clips import annotated, write_video
@@ -75,6 +76,12 @@ def routes(context: Context, retention: Retention) -> APIRouter:
         with _if_kept("that frame"):
             return _picture(files.read_frame(kept[seq]))
 
+    @router.get("/orders/{visit_id}/edges/{camera}", response_class=Response)
+    def get_edge(visit_id: Identifier, camera: Identifier) -> Response:
+        """The shelf's edge through the whole visit, with a row for each frame."""
+        with _if_kept("that camera's edge"):
+            return _picture(files.read(edge_file(visit_id, camera)))
+
     @router.get("/orders/{visit_id}/crops/{track}", response_class=Response)
     def get_crop(visit_id: Identifier, track: NonNegativeInt) -> Response:
         """The product of the track at that place in the evidence's list."""
@@ -109,9 +116,7 @@ def routes(context: Context, retention: Retention) -> APIRouter:
     def get_recent_frame(cabinet_id: Identifier, camera: Identifier) -> Response:
         """A frame from the middle of a recent visit, to draw regions on."""
         recent = (
-            select(VisitRow.id)
-            .filter_by(cabinet_id=cabinet_id)
-            .order_by(VisitRow.received_at.desc())
+            select(VisitRow.id).filter_by(cabinet_id=cabinet_id).order_by(VisitRow.opened_at.desc())
         )
         with context.database.read() as session:
             visit_ids = session.scalars(recent.limit(VISITS_SEARCHED)).all()

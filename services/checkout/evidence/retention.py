@@ -1,24 +1,28 @@
 """Footage shows faces, so as little of it is kept as a complaint needs, for no longer than set."""
 
+import logging
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 
-from sqlalchemy import select
+from sqlalchemy import func, select, update
 
 from cabinet.shared.context import Context
 from cabinet.shared.domain.findings import Frame, Track
-from cabinet.shared.errors import ConflictError
+from cabinet.shared.errors import ConflictError, UnavailableError
 from cabinet.shared.storage.evidence import Evidence, read_evidence, write_evidence
 from cabinet.shared.storage.files import Files, pack_frames, visit_folder
-from cabinet.shared.storage.tables import ChangeRow, VisitRow
+from cabinet.shared.storage.tables import Basis, ChangeRow, VisitRow
 from cabinet.shared.storage.visits import find_visit
 from cabinet.shared.vision.crops import crop, natural_size
 from cabinet.shared.vision.images import decode, encode_jpeg
 from cabinet.shared.vision.video import Picture
 
+log = logging.getLogger(__name__)
+
 AROUND_EVENT_MS = 1000
 VISITS_AT_ONCE = 200
-DAY_SECONDS = 86400
+DAY_SECONDS, RETRY_SECONDS = 86400, 60
 
 
 def track_crop(files: Files, track: Track) -> bytes:
@@ -43,7 +47,7 @@ class Retention:
             # Sealed, so that late frames are dropped. Due again soon, for any that are under way.
             again = visit.footage != "erased"
             visit.footage, visit.sealed = "erased", True
-            visit.footage_due = time.time() + 60 if again else visit.footage_due
+            visit.footage_due = time.time() + RETRY_SECONDS if again else visit.footage_due
         self._files.remove(visit_folder(visit_id))
 
     def apply_retention(self) -> None:
@@ -55,17 +59,25 @@ class Retention:
         with self._database.read() as session:
             visits = session.scalars(due.limit(VISITS_AT_ONCE)).all()
         for visit in visits:
-            self._retain(visit)
+            try:
+                self._retain(visit)
+            except (OSError, UnavailableError) as error:  # it must hold up no other visit's turn
+                log.warning("the footage of %s is left for later: %s", visit.id, error)
+                with self._database.write() as session:
+                    again = update(VisitRow).filter_by(id=visit.id, footage_due=visit.footage_due)
+                    session.execute(again.values(footage_due=time.time() + RETRY_SECONDS))
 
     def _retain(self, seen: VisitRow) -> None:
-        changes = select(ChangeRow.at).filter_by(visit_id=seen.id).order_by(ChangeRow.number.desc())
+        changes = select(func.max(ChangeRow.at), func.count()).where(ChangeRow.visit_id == seen.id)
         with self._database.read() as session:
-            expiry = (session.scalar(changes.limit(1)) or seen.received_at) + self._kept_seconds
+            changed_at, revisions = session.execute(changes).one()
+        expiry = (changed_at or seen.received_at) + self._kept_seconds
+        undisputed = revisions <= 1 and seen.status == "settled" and seen.basis != Basis.PERSON
         footage = seen.footage
         if footage == "erased" or time.time() >= expiry:
             self._files.remove(visit_folder(seen.id))
             footage = "erased"
-        elif footage == "whole" and seen.revision == 1 and seen.status == "settled":
+        elif footage == "whole" and undisputed:
             self._trim(seen.id)
             footage = "trimmed"
         with self._database.write() as session:
@@ -76,11 +88,14 @@ class Retention:
                 visit.footage_due = None if footage == "erased" else expiry
 
     def _trim(self, visit_id: str) -> None:
-        """Keeps the frames round each leg, laden or not. Safe to repeat from any point."""
+        """Keeps the frames of each reach, laden or not. Safe to repeat from any point."""
         evidence, folder = read_evidence(self._files, visit_id), visit_folder(visit_id)
         tracks = evidence.tracks
-        times = [leg.t_ms for leg in evidence.legs]
-        times += [crossing.t_ms for track in tracks for crossing in track.crossings]
+        times = defaultdict[object, list[int]](list)
+        for leg in evidence.legs:
+            times[leg.t_ms if leg.reach is None else (leg.camera, leg.reach)].append(leg.t_ms)
+        spans = [(min(its), max(its)) for its in times.values()]
+        spans += [(one.t_ms, one.t_ms) for track in tracks for one in track.crossings]
         moved: dict[str, dict[int, Frame]] = {}
         for camera in evidence.frames:
             viewed = {
@@ -92,7 +107,10 @@ class Retention:
                     frame
                     for frame in evidence.kept(camera)
                     if frame.seq in viewed
-                    or any(abs(frame.t_ms - t) <= AROUND_EVENT_MS for t in times)
+                    or any(
+                        start - AROUND_EVENT_MS <= frame.t_ms <= end + AROUND_EVENT_MS
+                        for start, end in spans
+                    )
                 ),
             )
 

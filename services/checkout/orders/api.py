@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from cabinet.services.checkout.orders.ledger import order_of
@@ -36,6 +36,7 @@ def routes(context: Context, notifier: OrderNotifier) -> APIRouter:
     async def get_order(
         visit_id: Identifier,
         caller: OrderReader,
+        request: Request,
         wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT_SECONDS)] = 0,
     ) -> Order:
         """Returns the order, waiting up to `wait` seconds while it is pending."""
@@ -44,7 +45,7 @@ def routes(context: Context, notifier: OrderNotifier) -> APIRouter:
             while True:
                 order = await run_in_threadpool(read_order, visit_id, caller)
                 left = until - time.monotonic()
-                if order.status != "pending" or left <= 0:
+                if order.status != "pending" or left <= 0 or await request.is_disconnected():
                     return order
                 with suppress(TimeoutError):
                     await asyncio.wait_for(notified.wait(), min(left, LOOK_AGAIN_SECONDS))

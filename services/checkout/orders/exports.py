@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, datetime
 from typing import IO
 from urllib.parse import quote
 from zipfile import ZipFile
@@ -31,6 +31,7 @@ COLUMNS = (
 )
 # What a spreadsheet would run as a formula, or read as a number or date and so change.
 NOT_TEXT = re.compile(r"\s*[=+\-@].*|[\d\s.,:/-]+|\d+[eE]\d+", re.DOTALL)
+EARLIEST, LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 
 def orders_csv(database: Database, filters: Filters) -> Iterator[str]:
@@ -57,7 +58,7 @@ def _text(value: str) -> str:
 
 def _row(order: Order) -> list[object]:
     return [
-        order.opened_at.astimezone(UTC).isoformat(timespec="seconds"),
+        min(max(order.opened_at, EARLIEST), LATEST).astimezone(UTC).isoformat(timespec="seconds"),
         _text(order.visit_id),
         _text(order.cabinet_id),
         order.kind,
@@ -79,7 +80,7 @@ def write_reviewed(context: Context, limit: int, file: IO[bytes]) -> None:
         VisitRow.id.in_(decided), VisitRow.footage == "whole", VisitRow.sealed
     )
     with context.database.read() as session:
-        rows = session.scalars(query.order_by(VisitRow.received_at.desc()).limit(limit)).all()
+        rows = session.scalars(query.order_by(VisitRow.opened_at.desc()).limit(limit)).all()
         visits = [(order_of(row), setup_of(session, row)) for row in rows]
         skus = {sku for _, setup in visits for sku in setup.skus}
         photos = session.scalars(select(PhotoRow).where(PhotoRow.sku.in_(skus))).all()

@@ -9,8 +9,9 @@ from sqlalchemy.orm import Session
 from cabinet.shared.domain.contract import Order
 from cabinet.shared.errors import ConflictError
 from cabinet.shared.messaging.visit_state import AFTER_SEAL_SECONDS
-from cabinet.shared.storage.database import count_up, upsert
+from cabinet.shared.storage.database import count_of, count_up, upsert
 from cabinet.shared.storage.tables import (
+    LEAST_REVISION,
     Basis,
     ChangeRow,
     DeliveryRow,
@@ -40,7 +41,8 @@ def revise(
         raise ConflictError(
             f"the order is now at revision {visit.revision}, not {order.revision}; look at it again"
         )
-    before, after = order_of(visit), order.model_copy(update={"revision": order.revision + 1})
+    revision = max(order.revision + 1, count_of(session, LEAST_REVISION))
+    before, after = order_of(visit), order.model_copy(update={"revision": revision})
     queued = after.status == "needs_review" and not after.test
     visit.order, visit.revision = after.model_dump(mode="json"), after.revision
     visit.status, visit.basis, visit.deadline = after.status, basis, None
@@ -48,12 +50,13 @@ def revise(
     visit.footage_due = None if queued else time.time() + AFTER_SEAL_SECONDS
     session.execute(delete(LineRow).where(LineRow.visit_id == visit.id))
     session.add_all(
-        LineRow(visit_id=visit.id, sku=item.sku, received_at=visit.received_at)
-        for item in after.items
+        LineRow(visit_id=visit.id, sku=item.sku, opened_at=visit.opened_at) for item in after.items
     )
     if not after.test:
         _move_stock(session, visit, before, after)
-        kind = "corrected" if before.status == "settled" else after.status
+        earlier = select(ChangeRow.number).filter_by(visit_id=visit.id, type="order.settled")
+        again = before.revision and after.status == "settled" and session.scalar(earlier.limit(1))
+        kind = "corrected" if again else after.status
         _publish(
             session,
             ChangeRow(
@@ -69,7 +72,7 @@ def revise(
 
 
 def _review_by(visit: VisitRow, order: Order) -> float:
-    return order.capture_by.timestamp() if order.capture_by else visit.received_at + NO_HOLD_SECONDS
+    return order.capture_by.timestamp() if order.capture_by else visit.opened_at + NO_HOLD_SECONDS
 
 
 def _publish(session: Session, change: ChangeRow) -> None:
@@ -95,7 +98,7 @@ def _move_stock(session: Session, visit: VisitRow, before: Order, after: Order) 
     change = Counter(_stock_change(after))
     change.subtract(_stock_change(before))
     # A count made since the visit has already seen whatever really happened in it.
-    uncounted = StockRow.counted_at.is_(None) | (StockRow.counted_at < visit.received_at)
+    uncounted = StockRow.counted_at.is_(None) | (StockRow.counted_at < visit.opened_at)
     for sku, units in sorted(change.items()):
         if units:
             row = upsert(session, StockRow).values(

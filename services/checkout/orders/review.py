@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from cabinet.services.checkout.billing.pricing import priced
 from cabinet.services.checkout.orders.ledger import order_of, revise
 from cabinet.shared.domain.contract import Body, Order, Sku, Text
+from cabinet.shared.domain.money import PRICE_LIMIT
 from cabinet.shared.errors import ConflictError, InputError
 from cabinet.shared.storage.catalogue import products_of
 from cabinet.shared.storage.tables import Basis, ChangeRow
@@ -38,8 +39,10 @@ def resolve(session: Session, visit_id: str, resolution: Resolution, author: str
     net = {sku: -units for sku, units in put_in.items()} | {s: n for s, n in taken.items() if n}
     # A product that had no price when the door opened takes today's, and then keeps that.
     billed = {item.sku: item for item in current.items if item.unit_price is not None}
-    products = products_of(session, net) | setup.products
-    for sku in (products.keys() & billed.keys()) - setup.products.keys():
+    billed = {sku: item for sku, item in billed.items() if (item.unit_price or 0) < PRICE_LIMIT}
+    opening = {sku: one for sku, one in setup.products.items() if one.price < PRICE_LIMIT}
+    products = products_of(session, net) | opening
+    for sku in (products.keys() & billed.keys()) - opening.keys():
         products[sku] = products[sku].model_copy(update={"price": billed[sku].unit_price})
     if strangers := sorted(net.keys() - products.keys() - set(setup.skus)):
         raise InputError(f'there is no product "{strangers[0]}"')
@@ -47,7 +50,9 @@ def resolve(session: Session, visit_id: str, resolution: Resolution, author: str
     order, obstacles = priced(current.model_copy(update=settled), net, {}, products)
     if obstacles:
         raise InputError(f"{obstacles[0].message}; mend the catalogue, or void the order")
-    if visit.revision == resolution.revision + 1 and order == current:
+    if current.behavior in ("drink", "tear"):
+        order = order.model_copy(update={"behavior": current.behavior})
+    if visit.revision > resolution.revision and order == current:
         latest = (
             select(ChangeRow.author).filter_by(visit_id=visit_id).order_by(ChangeRow.number.desc())
         )

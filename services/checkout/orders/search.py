@@ -65,11 +65,11 @@ def find_orders(session: Session, page: Page) -> Orders:
         if page.until:
             query = query.where(time < page.until.timestamp())
         if page.cursor:
-            last = session.scalar(select(VisitRow.received_at).filter_by(id=page.cursor)) or 0
+            last = session.scalar(select(VisitRow.opened_at).filter_by(id=page.cursor)) or 0
             query = query.where(tuple_(time, visit_id) < (last, page.cursor))
         found = session.scalars(query.order_by(time.desc(), visit_id.desc()).limit(page.limit + 1))
         rows |= {row.id: row for row in found}
-    newest = sorted(rows.values(), key=lambda row: (row.received_at, row.id), reverse=True)
+    newest = sorted(rows.values(), key=lambda row: (row.opened_at, row.id), reverse=True)
     shown = newest[: page.limit]
     return Orders(orders=_orders(shown), next=shown[-1].id if len(newest) > page.limit else None)
 
@@ -78,7 +78,7 @@ def _index_queries(
     text: str | None,
 ) -> Iterator[tuple[Select[Any], InstrumentedAttribute[float], InstrumentedAttribute[str]]]:
     """Builds a query for each index that may hold the text, with the columns to sort it by."""
-    visits, columns = select(VisitRow), (VisitRow.received_at, VisitRow.id)
+    visits, columns = select(VisitRow), (VisitRow.opened_at, VisitRow.id)
     if not (text := (text or "").strip()):
         yield visits, *columns
         return
@@ -87,7 +87,7 @@ def _index_queries(
     alike = select(named.id).where(named.id >= text, named.id <= last).limit(MOST_BY_SHORT_ID)
     for match in (VisitRow.id.in_(alike), VisitRow.reference == text, VisitRow.cabinet_id == text):
         yield visits.where(match), *columns
-    yield visits.join(LineRow).where(LineRow.sku == text), LineRow.received_at, LineRow.visit_id
+    yield visits.join(LineRow).where(LineRow.sku == text), LineRow.opened_at, LineRow.visit_id
 
 
 def review_queue(session: Session, limit: int) -> Queue:

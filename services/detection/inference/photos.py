@@ -82,6 +82,8 @@ def read_photos(
         return [], fault(
             ReasonCode.FRAMES_MISSING, "sent one photo; it must send one before and one after"
         )
+    if not tray and frames[0].digest == frames[1].digest:  # a live sensor's noise never repeats
+        return [], fault(ReasonCode.CAMERA_FROZEN, "sent one and the same photo before and after")
     photos = [_detected(detector, frame, shown[frame], camera) for frame in frames]
     if not tray:
         return _between(photos[0], photos[1], name, camera), []

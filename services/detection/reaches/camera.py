@@ -24,6 +24,7 @@ from cabinet.services.detection.reaches.streaks import Streak, find_streaks, wit
 from cabinet.shared.domain.contract import Camera
 from cabinet.shared.domain.findings import Frame, Leg, Track
 from cabinet.shared.vision.arrays import Floats, Image
+from cabinet.shared.vision.images import encode_jpeg
 from cabinet.shared.vision.runtime import Model
 
 LEAST_CHANCE = 0.02  # a track under this is not worth recognising, and joins the unseen
@@ -81,8 +82,19 @@ class ScannedVideo:
         return [plan_leg(tip, streak, self.frames, self.frame_ms, self.edge) for tip in streak.tips]
 
     def measure(self, plan: LegPlan, detector: CropDetector, load: Load) -> LegCues:
-        points = follow_leg(plan, load, detector, self.camera.ignore)
-        return measure_leg(points, plan, self.name)
+        lost = list[int]()
+
+        def checked(frame: Frame, side: int) -> Image | None:
+            if (image := load(frame, side)) is None:
+                lost.append(frame.seq)
+            return image
+
+        points = follow_leg(plan, checked, detector, self.camera.ignore)
+        return measure_leg(points, plan, self.name).model_copy(update={"lost": lost})
+
+    def edge_picture(self) -> bytes:
+        """Draws the edge scan as a JPEG, with a row for each frame. Every reach is a streak."""
+        return encode_jpeg(np.ascontiguousarray(self.rows[:, :, 1]), 80)
 
     def streak_cues(
         self, streak: Streak, streaks: Sequence[Streak], legs: Sequence[LegCues]

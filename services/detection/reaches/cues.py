@@ -25,6 +25,7 @@ class LegCues(Value):
     hand: Cues
     tracks: list[Track]
     products: list[Cues]  # of each track
+    lost: list[int] = []  # the frames that it needed and that could not be read
 
     @property
     def hand_chance(self) -> float:

@@ -1,23 +1,29 @@
 """Whether a camera's footage can be trusted to have shown everything."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby, pairwise
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain, groupby, pairwise
 
+import cv2
 import numpy as np
 
 from cabinet.services.detection.reaches.camera import ScannedVideo
 from cabinet.shared.domain.contract import Reason, ReasonCode
 from cabinet.shared.domain.findings import Frame
 from cabinet.shared.messaging.visit_state import spans
+from cabinet.shared.vision.arrays import Floats
 
-LONGEST_GAP_MS = 450  # a product is in view for about this long
-LONGEST_DARK_END_MS = 4000  # the door's swing and the exposure's settling, with room to spare
+LONGEST_GAP_MS = 300  # a hand crosses the edge and turns back in little more
+LEAST_STEP_MS = 3  # between frames, on average
+# From unlocking, or until locking. A door does not open far enough for an arm in less.
+LONGEST_UNSEEN_END_MS = 1500
 LONGEST_SHUT_MS = 30_000
 # A door that swings changes this share of the edge by this many grey levels, for this long.
-SWING_MS, SWEPT_SHARE, SWEPT_LEVELS, LEAST_SWEEP_MS = 2000, 0.15, 30, 150
+SWING_MS, SWEPT_SHARE, SWEPT_LEVELS, LEAST_SWEEP_MS = 600, 0.15, 30, 150
 GLIMPSE_MS = 500  # too short for a hand to go in and come out
-LONGEST_FREEZE_MS = 2000  # a live sensor's noise never repeats; a video codec's may, briefly
 LEAST_VIDEO_FRAMES = 6
+# A cover is too near the lens to show detail. Levels are the spread over a stretch of the edge.
+STRETCH_POINTS, FLAT_LEVELS, DETAIL_LEVELS, BLACK_LEVEL = 9, 6, 24, 16
+COVERED_SHARE, CHANGED_SHARE = 0.5, 0.35
 
 
 def missing_frames(camera: str, count: int | None, frames: Mapping[int, Frame]) -> Iterator[Reason]:
@@ -34,13 +40,18 @@ def missing_frames(camera: str, count: int | None, frames: Mapping[int, Frame]) 
         yield Reason(code=ReasonCode.FRAMES_MISSING, message=message)
 
 
-def video_faults(video: ScannedVideo, frames: Sequence[Frame]) -> list[Reason]:
-    """Gives the first fault of each kind. `frames` are all that were sent, in order."""
+def video_faults(
+    video: ScannedVideo, frames: Sequence[Frame], end_ms: int = 0, lost: Collection[int] = ()
+) -> list[Reason]:
+    """Gives the first fault of each kind. `frames` are all that were sent, in order.
+
+    The door was unlocked until `end_ms` at least. The `lost` frames were scanned, but are now gone.
+    """
     faults = {
-        ReasonCode.FRAMES_MISSING: _unreadable(video, frames),
+        ReasonCode.FRAMES_MISSING: _unreadable(video, frames, lost),
         ReasonCode.CAMERA_BLINDED: _blinded(video),
         ReasonCode.CAMERA_FROZEN: _frozen(video),
-        ReasonCode.FOOTAGE_GAP: _gaps(frames),
+        ReasonCode.FOOTAGE_GAP: chain(_gaps(frames), _unfilmed_ends(video, frames, end_ms)),
     }
     return [
         Reason(code=code, message=f'camera "{video.name}" {fault}')
@@ -49,19 +60,42 @@ def video_faults(video: ScannedVideo, frames: Sequence[Frame]) -> list[Reason]:
     ]
 
 
-def _unreadable(video: ScannedVideo, frames: Sequence[Frame]) -> Iterator[str]:
-    if lost := sorted({one.seq for one in frames} - {one.seq for one in video.frames}):
-        yield f"has frames that cannot be read, or are of another shape: seq {spans(lost)}"
+def _unreadable(
+    video: ScannedVideo, frames: Sequence[Frame], lost: Collection[int]
+) -> Iterator[str]:
+    if seqs := sorted(({one.seq for one in frames} - {x.seq for x in video.frames}).union(lost)):
+        yield f"has frames that cannot be read, or are of another shape: seq {spans(seqs)}"
 
 
 def _period(start_ms: int, end_ms: int) -> str:
     return f"from {start_ms / 1000:.1f} s to {end_ms / 1000:.1f} s"
 
 
+def edge_in_view(video: ScannedVideo) -> Floats:
+    """Says of each frame whether it is lit, with no more than half of the edge covered."""
+    if not video.lit.any():
+        return video.lit
+    inner = ~video.edge.on_border | video.edge.on_border.all()
+    grey = cv2.cvtColor(video.rows.reshape(len(video.rows), -1, 3), cv2.COLOR_BGR2GRAY)
+    grey = grey.reshape(video.rows.shape[:3])[:, inner]
+    window = np.ones((1, STRETCH_POINTS))
+    highest = cv2.dilate(grey.max(axis=2), window)
+    spread = highest - cv2.erode(grey.min(axis=2), window)
+    flat = spread < FLAT_LEVELS
+    black = (flat & (highest < BLACK_LEVEL)).mean(axis=1) > COVERED_SHARE
+    # A cover may be there for most of the visit, so frames are compared with one of the sharpest.
+    clear = np.argsort(spread.mean(axis=1))[-1 - video.lit.sum() // 10]
+    changed = flat & (np.abs(highest.astype(int) - highest[clear]) >= DETAIL_LEVELS)
+    detailed = spread[clear] >= DETAIL_LEVELS
+    lost = flat[:, detailed].sum(axis=1) > COVERED_SHARE * detailed.sum()
+    return np.asarray(video.lit & ~black & ~(lost & (changed.mean(axis=1) > CHANGED_SHARE)))
+
+
 def _blinded(video: ScannedVideo) -> Iterator[str]:
     """Black, then washed out, with a glimpse between, is how a visit begins and ends."""
     times = [frame.t_ms for frame in video.frames]
-    runs = [(lit, list(run)) for lit, run in groupby(range(len(times)), video.lit.__getitem__)]
+    seen = edge_in_view(video)
+    runs = [(lit, list(run)) for lit, run in groupby(range(len(times)), seen.__getitem__)]
     steady = [
         row
         for lit, run in runs
@@ -73,11 +107,11 @@ def _blinded(video: ScannedVideo) -> Iterator[str]:
         if not steady:
             excused = False
         elif run[-1] < steady[0]:
-            excused = end - times[0] <= _dark_allowance_ms(video, steady)
+            excused = end <= _dark_allowance_ms(video, steady)
         elif run[0] > steady[-1]:
             excused = times[-1] - start <= _dark_allowance_ms(video, steady[::-1])
         else:
-            excused = end - start <= LONGEST_GAP_MS / 2
+            excused = end - start + video.frame_ms < LONGEST_GAP_MS
         if not excused:
             yield f"was covered, dark or washed out {_period(start, end)}"
 
@@ -91,13 +125,13 @@ def _dark_allowance_ms(video: ScannedVideo, steady: Sequence[int]) -> int:
     swing = (video.rows[rows] - video.usual)[:, :, -1]
     swept = (np.abs(swing).max(axis=2) > SWEPT_LEVELS).mean(axis=1) > SWEPT_SHARE
     seen = swept.sum() * video.frame_ms >= LEAST_SWEEP_MS
-    return LONGEST_SHUT_MS if seen else LONGEST_DARK_END_MS
+    return LONGEST_SHUT_MS if seen else LONGEST_UNSEEN_END_MS
 
 
 def _frozen(video: ScannedVideo) -> Iterator[str]:
     for _, same in groupby(zip(video.frames, video.lit, strict=True), lambda pair: pair[0].digest):
         run, lit = zip(*same, strict=True)
-        stuck = run[-1].t_ms - run[0].t_ms > LONGEST_FREEZE_MS or len(run) == len(video.frames) > 1
+        stuck = run[-1].t_ms - run[0].t_ms > LONGEST_GAP_MS or len(run) == len(video.frames) > 1
         if stuck and all(lit):
             yield f"sent one and the same picture {_period(run[0].t_ms, run[-1].t_ms)}"
 
@@ -105,8 +139,19 @@ def _frozen(video: ScannedVideo) -> Iterator[str]:
 def _gaps(frames: Sequence[Frame]) -> Iterator[str]:
     if len(frames) < LEAST_VIDEO_FRAMES or frames[0].t_ms == frames[-1].t_ms:
         yield f"sent only {len(frames)} frames, {_period(frames[0].t_ms, frames[-1].t_ms)}"
+    elif 0 < frames[-1].t_ms - frames[0].t_ms < LEAST_STEP_MS * len(frames):
+        span_ms = frames[-1].t_ms - frames[0].t_ms
+        yield f"stamped {len(frames)} frames within {span_ms} ms; t_ms is in milliseconds"
     for before, after in pairwise(frames):
         if after.t_ms < before.t_ms:
             yield f"has a clock that ran backwards at seq {after.seq}"
         if after.seq == before.seq + 1 and after.t_ms - before.t_ms > LONGEST_GAP_MS:
             yield f"recorded nothing {_period(before.t_ms, after.t_ms)}"
+
+
+def _unfilmed_ends(video: ScannedVideo, frames: Sequence[Frame], end_ms: int) -> Iterator[str]:
+    if frames[0].seq == 0 and frames[0].t_ms > LONGEST_UNSEEN_END_MS:
+        yield f"recorded nothing until {frames[0].t_ms / 1000:.1f} s after unlocking"
+    # Footage that ends in the dark has shown the door shut, or is a fault of another kind.
+    if video.lit[-1:].any() and end_ms - frames[-1].t_ms > LONGEST_UNSEEN_END_MS:
+        yield f"stopped early, and recorded nothing {_period(frames[-1].t_ms, end_ms)}"
