@@ -10,7 +10,7 @@ import numpy as np
 from av.container import InputContainer
 
 from cabinet.shared.errors import InputError, TooLargeError
-from cabinet.shared.vision.images import JPEG_START, encode_jpeg
+from cabinet.shared.vision.images import JPEG_START, encode_jpeg, shrink
 
 # Only formats that hold their own pictures: a playlist would have us fetch what it names.
 FORMATS = "mov,mp4,mjpeg,mpjpeg,jpeg_pipe,avi,matroska,webm"
@@ -18,7 +18,9 @@ UNTIMED_FORMATS = {"mjpeg", "mpjpeg", "jpeg_pipe"}
 MAX_FRAME_PIXELS = 20_000_000  # above 4K video, and a 16-megapixel shelf camera
 MAX_FRAMES = 45_000  # from one camera: half an hour at 25 fps, for a slow restock
 MAX_T_MS = 3_600_000
-MAX_DECODED_PIXELS = 4_000_000_000  # of a compressed video: three minutes of 720p at 24 fps
+# Of a compressed video: its pixels, its size as JPEGs, and the longer side that is kept.
+MAX_DECODED_PIXELS, MAX_DECODED_BYTES, DECODED_SIDE = 4_000_000_000, 600_000_000, 1920
+SAMPLED_FRAMES = 25  # from which its whole size is foretold
 FRAME_NAME = re.compile(r"(?:.*[/\\])?([0-9]{1,9})_([0-9]{1,12})\.(?:jpe?g|png)", re.IGNORECASE)
 
 
@@ -62,8 +64,8 @@ def video_pictures(file: IO[bytes], start_ms: int = 0, fps: float = 25) -> Itera
         raise InputError("the video holds no frames")
 
 
-def _check_decoded_size(container: InputContainer) -> None:
-    """Counts the packets, since a header may not. A still scene makes a huge video a small file."""
+def _count_frames(container: InputContainer) -> int:
+    """Counts without decoding, and refuses too many: a still scene makes a huge video small."""
     stream = container.streams.video[0]
     frames = sum(packet.size > 0 for packet in container.demux(stream))
     if frames * stream.width * stream.height > MAX_DECODED_PIXELS:
@@ -72,6 +74,7 @@ def _check_decoded_size(container: InputContainer) -> None:
             f"{MAX_DECODED_PIXELS:,} pixels in all. Make it smaller, or post it as frames"
         )
     container.seek(0)
+    return frames
 
 
 def _jpegs(container: InputContainer) -> Iterator[tuple[float | None, bytes]]:
@@ -86,17 +89,22 @@ def _jpegs(container: InputContainer) -> Iterator[tuple[float | None, bytes]]:
         raise TooLargeError(
             f"the video is past the limit of {MAX_FRAMES:,} frames or {minutes} minutes"
         )
-    if stream.codec_context.name != "mjpeg":
-        _check_decoded_size(container)
-    packets = 0
+    compressed = stream.codec_context.name != "mjpeg"
+    frames, packets, written = _count_frames(container) if compressed else 0, 0, 0
     for packet in container.demux(stream):
         packets += packet.size > 0
         if packet.is_corrupt:
             raise InputError(f"the video is truncated or damaged at frame {packets - 1}")
-        if stream.codec_context.name != "mjpeg":
+        if compressed:
             for frame in packet.decode():
-                upright = np.rot90(frame.to_ndarray(format="bgr24"), round(frame.rotation / 90))
-                yield frame.time, encode_jpeg(upright)
+                image = shrink(frame.to_ndarray(format="bgr24"), DECODED_SIDE)
+                data = encode_jpeg(np.rot90(image, round(frame.rotation / 90)))
+                written += len(data)
+                if written / max(packets, SAMPLED_FRAMES) * frames > MAX_DECODED_BYTES:
+                    raise TooLargeError(
+                        f"as frames, the video would pass the limit of {MAX_DECODED_BYTES:,} bytes"
+                    )
+                yield frame.time, data
         elif packet.size:  # already JPEG, so nothing need be decoded or lost
             known = packet.pts is not None
             yield float((packet.pts or 0) * packet.time_base) if known else None, bytes(packet)

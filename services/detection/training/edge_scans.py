@@ -24,8 +24,10 @@ from cabinet.simulation.sprites import one_of
 from cabinet.simulation.stills import Stills
 
 # People draw a region a little too deep or too shallow, so each scan has lines to choose from.
-SPARE_LINES = LINES[1] + 0.015 * np.arange(-4, 5)
-ON_EDGE = 3  # the line nearest to the edge itself
+SPARE_LINES = LINES[1] + 0.015 * np.arange(-5, 5)
+ON_EDGE = 4  # the line nearest to the edge itself
+# From the deepest. There a shelf may hide an arm on all but the outermost line.
+DEPTH_SHARES = (0.17, 0.1, 0.16, 0.33, 0.16, 0.08)
 UNKNOWN = 2  # in a mask
 PIECE = (64, 80)  # rows and points of a training sample
 DIFFERENT_LEVELS = 26
@@ -141,7 +143,7 @@ def _piece(rng: Generator, marked: MarkedScan) -> tuple[Floats, Mask]:
         for at, step, count in zip(middle, steps, PIECE, strict=True)
     )
     taken = np.ix_(down.round().astype(int).clip(0, rows - 1), along.round().astype(int) % points)
-    line = rng.choice(5, p=(0.1, 0.2, 0.4, 0.2, 0.1))
+    line = rng.choice(len(DEPTH_SHARES), p=DEPTH_SHARES)
     scan, empty = (
         x[:, :, line : line + 5 : 2][taken].astype(np.float32) for x in (marked.scan, marked.empty)
     )
