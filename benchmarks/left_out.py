@@ -6,6 +6,7 @@ fold's visits are read by a detector that went through the second stage of train
 
 import json
 import shutil
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from cabinet.cli.model_options import served_detector
 from cabinet.evaluation.trial import read_shop, stocked_system
 from cabinet.services.detection.datasets.labels import read_labelled, to_coco
 from cabinet.services.detection.reaches.following import CropDetector
+from cabinet.services.detection.reaches.reader import ReachCard
 from cabinet.services.detection.training.leg_reader import LabelledLeg, fit_reader, label_legs
 from cabinet.services.detection.training.reaches import measure_legs
 from cabinet.shared.training.export import amend_card
@@ -29,6 +31,7 @@ FOLDS = {
     "c": ("data-md5", "queens-bev3", "wildberry3"),
 }
 LOOKS = ("as-filmed", "mirrored", "upside-down", "quality-60")
+HARDER_LOOKS = ("as-filmed", "edge-deeper", "edge-farther-out", "half-size", "half-rate")
 
 
 @app.command()
@@ -43,9 +46,11 @@ def split(visits: Path, labels: Path, out: Path) -> None:
         (out / fold / "frames.json").write_text(json.dumps(to_coco(kept, out / fold)))
 
 
-def real_legs(visit: LabelledVisit, detector: CropDetector, finder: Model) -> list[LabelledLeg]:
-    legs = (leg for way in LOOKS for leg in label_legs(*WAYS[way](visit), detector, finder))
-    return [leg.model_copy(update={"weight": 1 / len(LOOKS)}) for leg in legs]
+def real_legs(
+    visit: LabelledVisit, detector: CropDetector, finder: Model, ways: Sequence[str] = LOOKS
+) -> list[LabelledLeg]:
+    legs = (leg for way in ways for leg in label_legs(*WAYS[way](visit), detector, finder))
+    return [leg.model_copy(update={"weight": 1 / len(ways)}) for leg in legs]
 
 
 @app.command()
@@ -65,6 +70,16 @@ def reader(visits: Path, folds: Path, model: Path, simulated: list[Path]) -> Non
             else model
         )
         amend_card(out, {"reader": fit_reader(legs).model_dump()})
+
+
+@app.command()
+def update(visits: Path, model: Path, simulated: list[Path]) -> None:
+    """Refits MODEL's reader to a new edge network, keeping what the folds taught it."""
+    finder, detector = Model(model), served_detector()
+    legs = measure_legs([*chain(*map(read_visits, simulated))], detector, finder)
+    for visit in read_visits(visits):
+        legs += real_legs(visit, CropDetector(detector), finder, HARDER_LOOKS)
+    amend_card(model, {"reader": fit_reader(legs, finder.read_card(ReachCard).reader).model_dump()})
 
 
 @app.command()

@@ -66,7 +66,7 @@ def backup(
 
 @app.command()
 def demo(video: Path = Path("demo-output/visit.mp4"), seed: int = 0) -> None:
-    """Start a throwaway system, post a generated visit, and print the bill beside the truth."""
+    """Start a throwaway system, post generated visits, and print each bill beside the truth."""
     from cabinet.local import demo
 
     raise typer.Exit(0 if demo.demo(video, seed) else 1)

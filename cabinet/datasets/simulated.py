@@ -202,6 +202,7 @@ def write_clips(shop: Shop, count: int, upload: Upload, mount: Mount | None, out
         if len(visit.script.trips) == 1:
             start, end = reaches[0].leaves, film.length - 1 - margin
         frames = spread(range(start - margin, end + margin + 1, upload.every), CLIP_FRAMES)
-        write_frames((film.picture(frame, upload.quality) for frame in frames), folder)
+        pictures = (film.picture(frame, upload.quality) for frame in frames)
+        write_frames((replace(one, seq=seq) for seq, one in enumerate(pictures)), folder)
         label = {"simulated": True, "harm_ms": film.harm_ms}
         folder.with_suffix(".json").write_text(json.dumps(label) + "\n")

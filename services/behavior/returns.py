@@ -32,6 +32,17 @@ def ways_out(returned: Track, tracks: Sequence[Track]) -> list[Track]:
         and track.crossings[0].t_ms <= returned.crossings[-1].t_ms
     ]
     same = [one for one in takes if one.identity and one.identity.sku == returned.identity.sku]
+    # No more come back than went out. Any further track on the leg is a piece of one, or a surplus.
+    likelier = [
+        one
+        for one in tracks
+        if (one.camera, one.crossings) == (returned.camera, returned.crossings)
+        and one.identity
+        and one.identity.sku == returned.identity.sku
+        and one.chance > returned.chance
+    ]
+    if len(likelier) >= len(same or takes):
+        return []
     return sorted(same or takes, key=lambda one: one.crossings[0].t_ms)
 
 

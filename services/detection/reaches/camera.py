@@ -29,6 +29,8 @@ from cabinet.shared.vision.runtime import Model
 
 LEAST_CHANCE = 0.02  # a track under this is not worth recognising, and joins the unseen
 SAME_PRODUCT_IOU = 0.45
+UNREAD_CHANCE = 0.5  # that a hand carried something, where its leg could not be read
+KEPT_MS = 500  # in less, a hand cannot put away what it has just brought out
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ class ScannedVideo:
             late = streak.last - tip.row if tip.type == "take" else tip.row - streak.first
             cues.append(
                 {
-                    "faint": min(10 * (1 - streak.strength), 2),
+                    "faint": min(10 * (1 - streak.strength), 2) * handless,
                     "accompanying": max(ghostly, float(np.tanh(late * self.frame_ms / 500)) ** 3),
                     "flare": float(np.tanh(np.log(tip.flare))),
                     "lasting": float(np.tanh((streak.last - streak.first) * self.frame_ms / 700)),
@@ -146,7 +148,7 @@ def read_legs(
                 t_ms=video.frames[plan.tip.row].t_ms,
                 reach=number,
                 hand_seen=cues.hand_chance > 0.5,
-                unseen=max(unseen, 0.5 * streak.strength * video.is_cut_off(plan)),
+                unseen=max(unseen, UNREAD_CHANCE * streak.strength * video.is_cut_off(plan)),
             )
             tracks = [
                 track.crossing(leg, chance)
@@ -156,7 +158,24 @@ def read_legs(
             legs.append((leg, tracks))
     for tracks, twin in list(_seen_twice(legs)):
         tracks[:] = [track for track in tracks if track is not twin]
-    return legs
+    return [(_doubted(leg, tracks, legs), tracks) for leg, tracks in legs]
+
+
+def _doubted(leg: Leg, tracks: Sequence[Track], legs: Sequence[tuple[Leg, list[Track]]]) -> Leg:
+    """Allows for what the other legs say that this one must have carried."""
+    if leg.type == "take":  # two hands that went in apart may come out as one
+        own = [x for x, _ in legs if x.reach == leg.reach]
+        hands = sum(x.type == "return" and x.hand_seen for x in own)
+        expected = float(hands) if hands > sum(x.type == "take" for x in own) else 0
+    else:
+        just_out = (
+            sum(track.chance for track in its)
+            for x, its in legs
+            if x.type == "take" and x.reach != leg.reach and 0 <= leg.t_ms - x.t_ms <= KEPT_MS
+        )
+        expected = max(just_out, default=0) * leg.hand_seen
+    lacking = min(expected - sum(track.chance for track in tracks), 1)
+    return leg.model_copy(update={"unseen": max(leg.unseen, UNREAD_CHANCE * lacking)})
 
 
 def _seen_twice(legs: Sequence[tuple[Leg, list[Track]]]) -> Iterator[tuple[list[Track], Track]]:

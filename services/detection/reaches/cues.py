@@ -5,6 +5,7 @@ Steps run from the shelf outwards on either leg, so one reader serves both direc
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from scipy.special import expit, logit
 
@@ -13,10 +14,12 @@ from cabinet.services.detection.reaches.following import RESTING_STEP, LegPlan, 
 from cabinet.services.detection.reaches.tracklets import Tracklet, as_track, link
 from cabinet.shared.domain.contract import Value
 from cabinet.shared.domain.findings import Track
+from cabinet.shared.vision.arrays import Floats
 
 USUAL_VIEWS = 8
 # With no hand in view: the log-odds that it holds anything, and two things, worth this many views.
 PRIOR_LOAD, PRIOR_VIEWS = (0, -3), 0.4
+USUAL_SOLIDITY, CONVEX_SCALE = 0.9, 12  # a mask's share of its convex hull
 MOST_TRACKS = 6  # of a leg
 Cues = dict[str, float]
 
@@ -50,6 +53,7 @@ def measure_leg(points: Sequence[LegPoint], plan: LegPlan, camera: str) -> LegCu
         ],
         products=[
             _presence(one, plan)
+            | _oneness(one)
             | _grip(one, hand, hands)
             | _rivalry(one, products[:rank], plan)
             | {"stood": _stood(one, resting) * (rank == 0)}
@@ -99,6 +103,24 @@ def _presence(tracklet: Tracklet, plan: LegPlan) -> Cues:
         "outside": float(np.tanh(2 * distances[-1] / size)),
         "from_tip": float(np.tanh(4 * _from_tip(tracklet, plan))),
     }
+
+
+def _oneness(product: Tracklet) -> Cues:
+    """Two goods that are found as one fit their box badly, and leave a notch in its mask."""
+    scores = [one.score for one in product]
+    solidity = np.average([_solidity(one.detection.soft_mask) for one in product], weights=scores)
+    return {
+        "typical": float(np.median(list(map(_odds, scores)))),
+        "convex": float(np.tanh(CONVEX_SCALE * (solidity - USUAL_SOLIDITY))),
+    }
+
+
+def _solidity(soft_mask: Floats) -> float:
+    mask = np.asarray(soft_mask > 0.5, np.uint8)
+    if not mask.any():
+        return 0
+    hull = cv2.fillConvexPoly(np.zeros_like(mask), cv2.convexHull(cv2.findNonZero(mask)), 1)
+    return float(mask.sum() / hull.sum())
 
 
 def _load(hand: Tracklet) -> Cues:

@@ -1,5 +1,6 @@
 """Reads a leg's cues as chances: that each product was carried, and that an unseen one was."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,15 +26,17 @@ class Scorer(Value):
 
 class LegReader(Value):
     carried: Scorer
-    # One is fitted on real footage and one on simulated, and the more doubtful has its way: neither
-    # holds every way that goods can hide in a hand.
-    unseen: list[Scorer]
+    unseen: Scorer  # fitted on simulated legs, which have every way that goods can hide in a hand
+    # Fitted on real legs, where the detector misses more: the chance that a hand in which nothing
+    # was found held something all the same.
+    missed: Scorer | None
 
     def read(self, leg: LegCues, streak: Cues) -> tuple[Floats, float]:
         """Gives the chance of each track, and of one more thing that no track shows."""
         carried = self.carried.chances(carried_cues(leg, streak))
-        cues = [unseen_cues(leg, streak, carried)]
-        return carried, max(float(scorer.chances(cues)[0]) for scorer in self.unseen)
+        cues = unseen_cues(leg, streak, carried)
+        missed = cues["bare"] * self.missed.chances([cues])[0] if self.missed else 0
+        return carried, float(max(self.unseen.chances([cues])[0], missed))
 
 
 class ReachCard(Value):
@@ -61,6 +64,7 @@ def unseen_cues(leg: LegCues, streak: Cues, carried: Floats) -> Cues:
     """An empty hand needs evidence too: that it was plainly seen, and seen to hold nothing."""
     first, second, *_ = sorted([*carried.tolist(), 0, 0], reverse=True)
     bare, hand = 1 - first, leg.hand
+    found = leg.products[int(carried.argmax())] if leg.products else defaultdict[str, float](float)
     # A hand on a product that stays inside is full, and hides nothing.
     explained = max((min(3 * x["in_hand"], 1) * expit(x["third"]) for x in leg.products), default=0)
     return {
@@ -72,5 +76,8 @@ def unseen_cues(leg: LegCues, streak: Cues, carried: Floats) -> Cues:
         **{f"bare_{name}": bare * value for name, value in streak.items()},
         "more_than_found": (first - second) * hand["holds_more"],
         "flared": (first - second) * streak["flare"],
+        "found_with_more": (first - second) * found["holds_more"],
+        "found_typical": (first - second) * found["typical"],
+        "found_convex": (first - second) * found["convex"],
         "second_found": second,
     }

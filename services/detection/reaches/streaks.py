@@ -11,8 +11,8 @@ from cabinet.services.detection.reaches.edge import SPACING, Edge
 from cabinet.shared.domain.contract import Direction
 from cabinet.shared.vision.arrays import Floats, Image
 
-ARM_CHANCE = 0.4  # of a cell
-LEAST_STRENGTH = 0.6
+ARM_CHANCE = 0.3  # of a cell
+LEAST_STRENGTH = 0.5
 LEAST_CELLS = 6
 SLACK_ROWS = 4
 SWING_POINTS = 3

@@ -32,7 +32,7 @@ UNKNOWN = 2  # in a mask
 PIECE = (64, 80)  # rows and points of a training sample
 DIFFERENT_LEVELS = 26
 SLACK = 3  # rows; a labelled reach begins and ends to within this
-REAL_SHARE, DOOR_SHARE = 0.55, 0.3
+REAL_SHARE, DOOR_SHARE, LENT_SHARE = 0.55, 0.3, 0.45
 DOORWAY = 0.07  # past the edge; there the door sweeps by, and no arm stays long
 CLEAR_MS, SWING_MS = 1500, 4000  # from the nearest reach; from either end of the footage
 
@@ -121,21 +121,20 @@ def batches(
     real: Sequence[MarkedScan], simulated: Sequence[MarkedScan], size: int, rng: Generator
 ) -> Iterator[Batch]:
     weights = np.sqrt([len(one.arms) for one in real])
+
+    def chosen() -> MarkedScan:
+        if real and rng.random() < REAL_SHARE:
+            return real[int(rng.choice(len(real), p=weights / weights.sum()))]
+        return one_of(rng, simulated)
+
     while True:
-        chosen = (
-            real[rng.choice(len(real), p=weights / weights.sum())]
-            if real and rng.random() < REAL_SHARE
-            else one_of(rng, simulated)
-            for _ in range(size)
-        )
-        scans, arms = zip(*(_piece(rng, one) for one in chosen), strict=True)
+        scans, arms = zip(*(_sample(rng, chosen(), chosen()) for _ in range(size)), strict=True)
         yield Batch(torch.from_numpy(np.array(scans)), torch.from_numpy(np.array(arms)))
 
 
-def _piece(rng: Generator, marked: MarkedScan) -> tuple[Floats, Mask]:
-    """Cuts a sample, stretched and flipped in time and along the edge, and recoloured."""
+def _cut(rng: Generator, marked: MarkedScan, cells: Floats) -> tuple[Floats, Floats, Mask]:
+    """Cuts a piece round one of the cells, stretched and flipped in time and along the edge."""
     rows, points = marked.arms.shape
-    cells = marked.centres[rng.choice(3, p=(0.42, 0.5, 0.08))]
     middle = cells[rng.integers(len(cells))] if len(cells) else rng.random(2) * (rows, points)
     steps = np.exp([rng.uniform(-0.9, 0.3), rng.uniform(-0.5, 0.5)]) * rng.choice([-1, 1], 2)
     down, along = (
@@ -147,11 +146,22 @@ def _piece(rng: Generator, marked: MarkedScan) -> tuple[Floats, Mask]:
     scan, empty = (
         x[:, :, line : line + 5 : 2][taken].astype(np.float32) for x in (marked.scan, marked.empty)
     )
-    arms = marked.arms[taken]
+    return scan, empty, marked.arms[taken]
+
+
+def _sample(rng: Generator, marked: MarkedScan, donor: MarkedScan) -> tuple[Floats, Mask]:
+    """Cuts and recolours a piece. It may be given a door, and one of the donor's arms."""
+    scan, empty, arms = _cut(rng, marked, marked.centres[rng.choice(3, p=(0.42, 0.5, 0.08))])
     if rng.random() < 0.3:
         _leave_overhanging(rng, scan, arms)
     if rng.random() < DOOR_SHARE:
         arms[add_door(rng, scan, empty) & (arms == 1)] = UNKNOWN
+    if not arms.any() and rng.random() < LENT_SHARE:  # or a door would be taken to rule arms out
+        lent, behind, arms = _cut(rng, donor, donor.centres[0])
+        near = cv2.dilate(arms, np.ones((3, 5)))[..., None] > 0
+        shown = near & (np.abs(lent - behind).max(axis=3) > DIFFERENT_LEVELS)
+        scan[shown] = lent[shown]
+        arms[(arms == 1) & ~shown.any(axis=2)] = UNKNOWN
     scan = empty + (scan - empty) * rng.choice([1, rng.uniform(0.45, 1)])
     colours = np.diag(np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.15, 3))).astype(np.float32)
     colours = colours[rng.permutation(3)] if rng.random() < 0.4 else colours

@@ -29,7 +29,8 @@ from cabinet.shared.vision.video import Picture
 
 SLACK_MS = 450  # between a labelled leg and the tip that is found for it
 STEPS = 500
-WEIGHT_PENALTY = 0.2  # on their squares: a Gaussian prior
+WEIGHT_PENALTY, START_PENALTY = 0.2, 1.0  # on their squares: Gaussian priors
+SEVERAL_SHARE = 0.04  # of laden hands, at most
 # These cues may only lower a chance, and all others only raise it. With a few hundred legs, a
 # weight of the wrong sign fits noise, and fails on the next site.
 LOWERING = {
@@ -40,6 +41,8 @@ LOWERING = {
         "hand_seen",
         "stock_seen",
         "second_found",
+        "found_typical",
+        "found_convex",
         "bare_faint",
         "bare_accompanying",
     ),
@@ -53,6 +56,7 @@ PRIOR_WEIGHTS = {
     "stock_seen": -3.0,
 }
 MISLABELLED = 0.02  # added to each chance: a tip is now and then matched to the wrong labelled leg
+UNSEEN_FLOOR = 0.001  # in its place, or a rare unseen thing would be put down to a wrong label
 UNSEEN_AT_FIRST = 0.03  # while the tracks' chances are fitted, so that they must explain the count
 
 
@@ -140,8 +144,11 @@ def count_chances(chances: Tensor) -> Tensor:
     return counts
 
 
-def fit_reader(legs: Sequence[LabelledLeg]) -> LegReader:
-    """Maximises the chance of each leg's count, which needs no box and no word on which track."""
+def fit_reader(legs: Sequence[LabelledLeg], start: LegReader | None = None) -> LegReader:
+    """Maximises the chance of each leg's count, which needs no box and no word on which track.
+
+    With a `start`, its weights stay wherever these legs say little.
+    """
     names = next((list(one) for leg in legs for one in carried_cues(leg.cues, leg.streak)), None)
     if names is None or len({leg.count > 0 for leg in legs}) < 2:
         raise InputError("the visits must have labelled reaches, both with goods and without")
@@ -155,22 +162,40 @@ def fit_reader(legs: Sequence[LabelledLeg]) -> LegReader:
     )
 
     weights = torch.tensor([float(leg.weight) for leg in legs])
+    # Data is made with many hands that hold two, to show how those look and not how rare they are.
+    laden = torch.tensor([leg.count for leg in legs]).clamp(max=2)
+    several = SEVERAL_SHARE * weights[laden == 1].sum() / weights[laden == 2].sum()
+    weights = torch.where(laden == 2, weights * several.clamp(max=1), weights)
 
-    def fit(scorer: _Scorer, chances: Callable[[], Tensor], among: Tensor) -> Scorer:
-        prior = torch.tensor([PRIOR_WEIGHTS.get(cue, 0) for cue in scorer.cues])
+    def fit(
+        scorer: _Scorer,
+        chances: Callable[[], Tensor],
+        among: Tensor,
+        before: Scorer | None,
+        floor: float,
+    ) -> Scorer:
+        known = PRIOR_WEIGHTS | (before.weights if before else {})
+        prior = torch.tensor([known.get(cue, 0.0) for cue in scorer.cues])
         optimiser = torch.optim.Adam(scorer.parameters(), 0.05)
         for _ in range(STEPS):
             right = count_chances(chances()).gather(1, counts[:, None])[among]
             optimiser.zero_grad()
-            penalty = WEIGHT_PENALTY * (scorer.weight - prior).square().sum()
-            torch.autograd.backward(penalty - weights[among] @ (right[:, 0] + MISLABELLED).log())
+            strayed = (scorer.weight - prior).square().sum()
+            penalty = WEIGHT_PENALTY * strayed
+            if before:
+                penalty = START_PENALTY * (strayed + (scorer.bias[0] - before.bias) ** 2)
+            torch.autograd.backward(penalty - weights[among] @ (right[:, 0] + floor).log())
             optimiser.step()
             scorer.keep_signs()
         return scorer.fitted()
 
     first, rare = _Scorer(names), torch.full((len(legs), 1), UNSEEN_AT_FIRST)
     carried = fit(
-        first, lambda: torch.cat([first.chances(values) * present, rare], dim=1), counts >= 0
+        first,
+        lambda: torch.cat([first.chances(values) * present, rare], dim=1),
+        counts >= 0,
+        start and start.carried,
+        MISLABELLED,
     )
     seen = (first.chances(values) * present).detach()
     rows = [
@@ -181,10 +206,16 @@ def fit_reader(legs: Sequence[LabelledLeg]) -> LegReader:
         torch.tensor([x.simulated for x in legs]),
     )
 
-    def fit_unseen(among: Tensor) -> Scorer:
+    def fit_unseen(share: Tensor, among: Tensor, before: Scorer | None) -> Scorer:
         scorer = _Scorer(list(rows[0]))
-        return fit(scorer, lambda: torch.cat([seen, scorer.chances(table)[:, None]], dim=1), among)
 
-    return LegReader(
-        carried=carried, unseen=[fit_unseen(x) for x in (simulated, ~simulated) if x.any()]
-    )
+        def chances() -> Tensor:
+            return torch.cat([seen, (share * scorer.chances(table))[:, None]], dim=1)
+
+        return fit(scorer, chances, among, before, UNSEEN_FLOOR)
+
+    bare = torch.tensor([float(row["bare"]) for row in rows])
+    unseen = fit_unseen(torch.ones(len(legs)), simulated if simulated.any() else ~simulated, None)
+    missed = start and start.missed
+    missed = missed if simulated.all() else fit_unseen(bare, ~simulated, missed)
+    return LegReader(carried=carried, unseen=unseen, missed=missed)
