@@ -53,4 +53,5 @@ def shelf_photo(shop, seq, places):
     for x, sku in places.items():
         sprite = shop.packs[sku].render(np.random.default_rng(0))
         canvas.paste(sprite, pose(centre(sprite), (x, 190), 0.6))
+    camera.stamp_clock(canvas.image[:20, :200], seq * 8)  # no two live photos are the same
     return Picture(seq, seq * 8000, encode_jpeg(canvas.image))

@@ -8,7 +8,7 @@ from typing import Any
 
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import Connection, create_engine, event, make_url, select, text
+from sqlalchemy import Connection, create_engine, event, func, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
@@ -16,7 +16,10 @@ from cabinet.shared.storage.tables import HOME, LEAST_REVISION, Base, CounterRow
 
 MIGRATION_LOCK = 0xCAB1E7  # any number; replicas that start together queue on it
 # A replica that freezes in a transaction loses its locks before those who wait for them give up.
-TIMEOUTS = "SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL lock_timeout = '15s'"
+TIMEOUTS = select(
+    func.set_config("idle_in_transaction_session_timeout", "10s", True),
+    func.set_config("lock_timeout", "15s", True),
+)
 REVISION_EPOCH = 1_767_225_600  # 2026; after a restore, revisions go on from the seconds since
 
 
@@ -48,7 +51,7 @@ class Database:
             if self.is_sqlite:  # it has no row locks, so take its one write lock before reading
                 session.execute(text("BEGIN IMMEDIATE"))
             else:
-                session.connection().exec_driver_sql(TIMEOUTS)
+                session.execute(TIMEOUTS)
             yield session
 
     def migrate(self, restored: bool = False) -> None:

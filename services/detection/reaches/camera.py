@@ -10,7 +10,7 @@ import numpy as np
 from cabinet.services.detection.inference.geometry import iou
 from cabinet.services.detection.reaches.cues import Cues, LegCues, measure_leg
 from cabinet.services.detection.reaches.edge import LINES, Edge, shelf_edge
-from cabinet.services.detection.reaches.finder import arm_chances, usual_row
+from cabinet.services.detection.reaches.finder import arm_chances, door_network, usual_row
 from cabinet.services.detection.reaches.following import (
     CropDetector,
     LegPlan,
@@ -20,7 +20,13 @@ from cabinet.services.detection.reaches.following import (
 )
 from cabinet.services.detection.reaches.reader import LegReader
 from cabinet.services.detection.reaches.scans import Scan
-from cabinet.services.detection.reaches.streaks import Streak, find_streaks, without_still
+from cabinet.services.detection.reaches.streaks import (
+    ARM_CHANCE,
+    Streak,
+    find_streaks,
+    without_doors,
+    without_still,
+)
 from cabinet.shared.domain.contract import Camera
 from cabinet.shared.domain.findings import Frame, Leg, Track
 from cabinet.shared.vision.arrays import Floats, Image
@@ -78,7 +84,10 @@ class ScannedVideo:
             return []
         chances = arm_chances(finder, self.rows, self.usual) * self.lit[:, None]
         chances = without_still(chances, self.rows, self.usual, self.frame_ms)
-        return find_streaks(chances, self.edge, self.frame_ms)
+        if not (chances > ARM_CHANCE).any():
+            return []
+        doorless = arm_chances(door_network(finder), self.rows, self.usual)
+        return find_streaks(without_doors(chances, doorless), self.edge, self.frame_ms)
 
     def plans(self, streak: Streak) -> list[LegPlan]:
         return [plan_leg(tip, streak, self.frames, self.frame_ms, self.edge) for tip in streak.tips]

@@ -1,5 +1,6 @@
-"""Marks the arms in an edge scan, with a small U-Net that passes over doors and light."""
+"""Marks the arms in an edge scan, with a small U-Net that passes over light and shadows."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,17 @@ from cabinet.shared.vision.arrays import Floats, Image
 from cabinet.shared.vision.runtime import Model
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "reach_model"
+DOORS = "doors"  # the second network's folder, inside the first's
 CHANNELS = 8 * len(LINES)
 MULTIPLE = 8  # that the network's strides need of both sides
 CONTEXT = 32  # cells, each way
 MOST_ROWS = 1024  # at once; a long restock would otherwise take gigabytes
+
+
+@cache
+def door_network(finder: Model) -> Model:
+    """Loads a like network that has learnt doors. It is surer what is an arm, and less of where."""
+    return finder.beside(DOORS)
 
 
 def usual_row(scan: Image, lit: Floats) -> Floats:

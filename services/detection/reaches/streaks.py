@@ -11,10 +11,10 @@ from cabinet.services.detection.reaches.edge import SPACING, Edge
 from cabinet.shared.domain.contract import Direction
 from cabinet.shared.vision.arrays import Floats, Image
 
-ARM_CHANCE = 0.3  # of a cell
-LEAST_STRENGTH = 0.5
+ARM_CHANCE = 0.4  # of a cell
+LEAST_STRENGTH = 0.6
 LEAST_CELLS = 6
-SLACK_ROWS = 4
+SLACK_ROWS, SLACK_SHARE = 4, 0.3  # by which a shadow may outlast its arm
 SWING_POINTS = 3
 BRANCH_MS = 350  # a fork that is shorter than this is a thumb and fingers, not a second arm
 TIP_MS = 200
@@ -48,7 +48,8 @@ class Streak:
 
     def goes_with(self, other: "Streak") -> bool:
         """Says whether it lasts only while a larger one does, as a reflection or a shadow would."""
-        inside = other.first - SLACK_ROWS <= self.first and self.last <= other.last + SLACK_ROWS
+        slack = max(SLACK_ROWS, SLACK_SHARE * (self.last - self.first))
+        inside = other.first - slack <= self.first and self.last <= other.last + slack
         return inside and self.area < other.area
 
 
@@ -81,6 +82,15 @@ def without_still(chances: Floats, scan: Image, usual: Floats, frame_ms: float) 
         ours - theirs >= STILL_LEVELS
     )
     return np.asarray(chances * (arm | anywhere(swing.max(axis=2) >= STILL_LEVELS))[runs])
+
+
+def without_doors(chances: Floats, doorless: Floats) -> Floats:
+    """Clears each patch in no part of which the network that knows doors sees an arm."""
+    marked = np.asarray(chances > ARM_CHANCE, np.uint8)
+    near = cv2.dilate(marked, np.ones((3, 2 * SWING_POINTS + 1)))
+    patches, count = ndimage.label(near, np.ones((3, 3)))
+    agreed = np.bincount(patches[(marked > 0) & (doorless > ARM_CHANCE)], minlength=count + 1)
+    return np.asarray(chances * (agreed >= LEAST_CELLS)[patches])
 
 
 def find_streaks(chances: Floats, edge: Edge, frame_ms: float) -> list[Streak]:

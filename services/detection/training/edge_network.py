@@ -52,6 +52,7 @@ class EdgeNetwork(nn.Module):
 def train_edge(
     real: Sequence[MarkedScan],
     simulated: Sequence[MarkedScan],
+    doors: bool,
     plan: Plan,
     card: Mapping[str, object],
     out: Path,
@@ -71,6 +72,6 @@ def train_edge(
             "dice": (1 - (2 * shared + 10) / (total + 10)).mean(),
         }
 
-    supply = supplied(partial(batches, real, simulated, plan.batch_size), plan)
+    supply = supplied(partial(batches, real, simulated, doors, plan.batch_size), plan)
     fit(network, [Group(network.parameters())], supply, losses, plan, out)
     export(folded(network), [torch.zeros(1, CHANNELS, 64, 64)], AXES, card, out)

@@ -118,7 +118,11 @@ def _mark(arms: Mask, line: Floats, empty: Image, edge: Edge, reach: LabelledRea
 
 
 def batches(
-    real: Sequence[MarkedScan], simulated: Sequence[MarkedScan], size: int, rng: Generator
+    real: Sequence[MarkedScan],
+    simulated: Sequence[MarkedScan],
+    doors: bool,
+    size: int,
+    rng: Generator,
 ) -> Iterator[Batch]:
     weights = np.sqrt([len(one.arms) for one in real])
 
@@ -128,7 +132,9 @@ def batches(
         return one_of(rng, simulated)
 
     while True:
-        scans, arms = zip(*(_sample(rng, chosen(), chosen()) for _ in range(size)), strict=True)
+        scans, arms = zip(
+            *(_sample(rng, chosen(), chosen() if doors else None) for _ in range(size)), strict=True
+        )
         yield Batch(torch.from_numpy(np.array(scans)), torch.from_numpy(np.array(arms)))
 
 
@@ -149,14 +155,14 @@ def _cut(rng: Generator, marked: MarkedScan, cells: Floats) -> tuple[Floats, Flo
     return scan, empty, marked.arms[taken]
 
 
-def _sample(rng: Generator, marked: MarkedScan, donor: MarkedScan) -> tuple[Floats, Mask]:
-    """Cuts and recolours a piece. It may be given a door, and one of the donor's arms."""
+def _sample(rng: Generator, marked: MarkedScan, donor: MarkedScan | None) -> tuple[Floats, Mask]:
+    """Cuts and recolours a piece. With a `donor`, it may get a door and one of that one's arms."""
     scan, empty, arms = _cut(rng, marked, marked.centres[rng.choice(3, p=(0.42, 0.5, 0.08))])
     if rng.random() < 0.3:
         _leave_overhanging(rng, scan, arms)
-    if rng.random() < DOOR_SHARE:
+    if donor and rng.random() < DOOR_SHARE:
         arms[add_door(rng, scan, empty) & (arms == 1)] = UNKNOWN
-    if not arms.any() and rng.random() < LENT_SHARE:  # or a door would be taken to rule arms out
+    if donor and not arms.any() and rng.random() < LENT_SHARE:  # or doors would rule arms out
         lent, behind, arms = _cut(rng, donor, donor.centres[0])
         near = cv2.dilate(arms, np.ones((3, 5)))[..., None] > 0
         shown = near & (np.abs(lent - behind).max(axis=3) > DIFFERENT_LEVELS)

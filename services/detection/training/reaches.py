@@ -1,11 +1,13 @@
 """Trains the reach model: the network that marks the edge scan, and then the leg reader."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from cabinet.services.detection.inference.detector import Detector
+from cabinet.services.detection.reaches.finder import DOORS
 from cabinet.services.detection.reaches.following import CropDetector
 from cabinet.services.detection.training.edge_network import train_edge
 from cabinet.services.detection.training.edge_scans import real_scans, simulated_scan
@@ -41,7 +43,9 @@ def train_reaches(
     rng = np.random.default_rng(plan.seed)
     stills = Stills(rng, Composer(material, rng), material)
     simulated = [simulated_scan(rng, stills) for _ in progress(range(films), "Filming")]
-    train_edge([scan for one in real for scan in real_scans(one)], simulated, plan, card, out)
+    scans = [list(real_scans(one)) for one in real]
+    train_edge([edge for edge, *_ in scans], simulated, False, plan, card, out)
+    train_edge([*chain(*scans)], simulated, True, plan, {**card, "model": DOORS}, out / DOORS)
     legs = measure_legs(visits, detector, Model(out))
     amend_card(out, {"reader": fit_reader(legs).model_dump()})
 
