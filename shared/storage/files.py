@@ -74,6 +74,7 @@ class Files:
         except FileNotFoundError:
             raise
         except Exception as error:  # each back end has errors of its own
+            self._probed_at = float("-inf")
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise UnavailableError(f"the file store is down or full: {cause}") from error
 

@@ -38,7 +38,9 @@ def find_product(session: Session, sku: str) -> Product:
 def put_products(session: Session, products: Mapping[str, Product]) -> None:
     prices = {sku: (str(one.price), one.currency) for sku, one in products.items()}
     # A whole catalogue has more SKUs than a query may name.
-    known = select(ProductRow).where(ProductRow.sku.between(min(products), max(products)))
+    known = select(ProductRow).where(
+        ProductRow.sku >= min(products), ProductRow.sku <= max(products)
+    )
     rows = (row for row in session.scalars(known).all() if row.sku in prices)
     keep_past_prices(
         session, CATALOGUE, [x for x in rows if (x.price, x.currency) != prices[x.sku]]

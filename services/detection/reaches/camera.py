@@ -172,8 +172,8 @@ def read_legs(
 
 def _doubted(leg: Leg, tracks: Sequence[Track], legs: Sequence[tuple[Leg, list[Track]]]) -> Leg:
     """Allows for what the other legs say that this one must have carried."""
+    own = [x for x, _ in legs if x.reach == leg.reach]
     if leg.type == "take":  # two hands that went in apart may come out as one
-        own = [x for x, _ in legs if x.reach == leg.reach]
         hands = sum(x.type == "return" and x.hand_seen for x in own)
         expected = float(hands) if hands > sum(x.type == "take" for x in own) else 0
     else:
@@ -182,7 +182,8 @@ def _doubted(leg: Leg, tracks: Sequence[Track], legs: Sequence[tuple[Leg, list[T
             for x, its in legs
             if x.type == "take" and x.reach != leg.reach and 0 <= leg.t_ms - x.t_ms <= KEPT_MS
         )
-        expected = max(just_out, default=0) * leg.hand_seen
+        stays = max(x.t_ms for x in own) - leg.t_ms > KEPT_MS  # or it only brushed the edge
+        expected = max(just_out, default=0) * leg.hand_seen * stays
     lacking = min(expected - sum(track.chance for track in tracks), 1)
     return leg.model_copy(update={"unseen": max(leg.unseen, UNREAD_CHANCE * lacking)})
 

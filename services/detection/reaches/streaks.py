@@ -18,6 +18,7 @@ SLACK_ROWS, SLACK_SHARE = 4, 0.3  # by which a shadow may outlast its arm
 SWING_POINTS = 3
 BRANCH_MS = 350  # a fork that is shorter than this is a thumb and fingers, not a second arm
 TIP_MS = 200
+BRIDGED_MS = 250  # an arm that is lost for less has not been away
 COVERED_LEVELS = 30
 STILL_MS, STILL_LEVELS = 800, 14  # a live arm changes some slope by this much in this time
 # A leg's first crop, in shorter sides of the frame: this many times the arm's width or the tip's.
@@ -102,8 +103,9 @@ def find_streaks(chances: Floats, edge: Edge, frame_ms: float) -> list[Streak]:
     )
     chances = chances[:, order]
     edge = Edge(edge.points[order], edge.normals[order], edge.on_border[order], edge.size)
-    arms: Floats = np.pad(chances > ARM_CHANCE, 2).astype(np.uint8)
-    arms = cv2.morphologyEx(arms, cv2.MORPH_CLOSE, np.ones((3, 3)))[2:-2, 2:-2]
+    rows = 2 * max(round(BRIDGED_MS / frame_ms / 2), 1) + 1
+    arms: Floats = np.pad(chances > ARM_CHANCE, rows).astype(np.uint8)
+    arms = cv2.morphologyEx(arms, cv2.MORPH_CLOSE, np.ones((rows, 3)))[rows:-rows, rows:-rows]
     inner = list(_streaks(arms * ~edge.on_border, chances, edge, frame_ms))
     # At the frame's border, it is the same arm going deeper, unless none has crossed the edge.
     strays = [
