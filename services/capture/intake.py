@@ -143,6 +143,8 @@ class Intake:
         except InputError as error:
             if isinstance(error, ConflictError):
                 self._mark_refused(visit.id, error)
+            if not written:
+                raise
             listed = [
                 *read_evidence(self._files, visit.id).frames.values(),
                 *(VisitState(self._bus, visit.id).frames(name).values() for name in cameras),

@@ -194,7 +194,7 @@ def fit_reader(legs: Sequence[LabelledLeg], start: LegReader | None = None) -> L
         first,
         lambda: torch.cat([first.chances(values) * present, rare], dim=1),
         counts >= 0,
-        start and start.carried,
+        start.carried if start else None,
         MISLABELLED,
     )
     seen = (first.chances(values) * present).detach()
@@ -216,6 +216,6 @@ def fit_reader(legs: Sequence[LabelledLeg], start: LegReader | None = None) -> L
 
     bare = torch.tensor([float(row["bare"]) for row in rows])
     unseen = fit_unseen(torch.ones(len(legs)), simulated if simulated.any() else ~simulated, None)
-    missed = start and start.missed
+    missed = start.missed if start else None
     missed = missed if simulated.all() else fit_unseen(bare, ~simulated, missed)
     return LegReader(carried=carried, unseen=unseen, missed=missed)
