@@ -103,7 +103,7 @@ class Files:
         except UnavailableError as error:
             if name == PROBE[0]:
                 raise
-            self.write(*PROBE)
+            self.check()
             self.read(PROBE[0], 0, 1)
             raise UnreadableError(f"the file store cannot read {name}") from error
 

@@ -118,12 +118,12 @@ def in_half_precision(file: Path, trunk: Sequence[str]) -> bytes:
     halved = OnnxModel(model)
     halved.convert_float_to_float16(False, keep_io_types=True, node_block_list=kept)
     # It also passes values through 16 bits between two nodes that both stay in 32.
-    casts = {x.output[0]: x for x in halved.nodes() if x.op_type == "Cast"}
-    for cast in casts.values():
-        if (before := casts.get(cast.input[0])) and before.attribute[
-            0
-        ].i == onnx.TensorProto.FLOAT16:
-            cast.input[0] = before.input[0]
+    casts = [node for node in halved.nodes() if node.op_type == "Cast"]
+    narrowed = {
+        x.output[0]: x.input[0] for x in casts if x.attribute[0].i == onnx.TensorProto.FLOAT16
+    }
+    for cast in casts:
+        cast.input[0] = narrowed.get(cast.input[0], cast.input[0])
     halved.prune_graph()
     halved.topological_sort()
     return bytes(halved.model.SerializeToString())

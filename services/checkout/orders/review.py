@@ -38,8 +38,11 @@ def resolve(session: Session, visit_id: str, resolution: Resolution, author: str
     put_in = put_in if resolution.put_in is None else resolution.put_in
     net = {sku: -units for sku, units in put_in.items()} | {s: n for s, n in taken.items() if n}
     # A product that had no price when the door opened takes today's, and then keeps that.
-    billed = {item.sku: item for item in current.items if item.unit_price is not None}
-    billed = {sku: item for sku, item in billed.items() if (item.unit_price or 0) < PRICE_LIMIT}
+    billed = {
+        item.sku: item
+        for item in current.items
+        if item.unit_price is not None and item.unit_price < PRICE_LIMIT
+    }
     opening = {sku: one for sku, one in setup.products.items() if one.price < PRICE_LIMIT}
     products = products_of(session, net) | opening
     for sku in (products.keys() & billed.keys()) - opening.keys():

@@ -33,6 +33,11 @@ class Edge:
     on_border: Floats  # (n,) bool: there the region goes on past the frame
     size: Floats  # the frame's width and height
 
+    @property
+    def inner(self) -> Floats:
+        """Marks the edge proper. The frame's border counts only where there is no other edge."""
+        return self.on_border if self.on_border.all() else ~self.on_border
+
     def scan(self, image: Image, lines: Sequence[float] = LINES) -> Image:
         """Gives (points, lines, channels) pixels of a frame."""
         scale = SCANNED_SIDE / min(image.shape[:2])
@@ -43,14 +48,10 @@ class Edge:
         return cv2.remap(image, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     def signed_distance(self, point: Floats) -> float:
-        """Says how far past the nearest edge a point lies; negative inside the region.
-
-        The frame's border counts only where there is no other edge.
-        """
-        real = self.on_border if self.on_border.all() else ~self.on_border
-        offsets = point - self.points[real]
+        """Says how far past the nearest edge a point lies; negative inside the region."""
+        offsets = point - self.points[self.inner]
         nearest = np.square(offsets).sum(axis=1).argmin()
-        return float(offsets[nearest] @ self.normals[real][nearest])
+        return float(offsets[nearest] @ self.normals[self.inner][nearest])
 
 
 def shelf_edge(shelf: Sequence[Point], aspect: float) -> Edge:

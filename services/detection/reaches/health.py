@@ -75,9 +75,8 @@ def edge_in_view(video: ScannedVideo) -> Floats:
     """Says of each frame whether it is lit, with no more than half of the edge covered."""
     if not video.lit.any():
         return video.lit
-    inner = ~video.edge.on_border | video.edge.on_border.all()
     grey = cv2.cvtColor(video.rows.reshape(len(video.rows), -1, 3), cv2.COLOR_BGR2GRAY)
-    grey = grey.reshape(video.rows.shape[:3])[:, inner]
+    grey = grey.reshape(video.rows.shape[:3])[:, video.edge.inner]
     window = np.ones((1, STRETCH_POINTS))
     highest = cv2.dilate(grey.max(axis=2), window)
     spread = highest - cv2.erode(grey.min(axis=2), window)
@@ -137,10 +136,10 @@ def _frozen(video: ScannedVideo) -> Iterator[str]:
 
 
 def _gaps(frames: Sequence[Frame]) -> Iterator[str]:
-    if len(frames) < LEAST_VIDEO_FRAMES or frames[0].t_ms == frames[-1].t_ms:
+    span_ms = frames[-1].t_ms - frames[0].t_ms
+    if len(frames) < LEAST_VIDEO_FRAMES or span_ms == 0:
         yield f"sent only {len(frames)} frames, {_period(frames[0].t_ms, frames[-1].t_ms)}"
-    elif 0 < frames[-1].t_ms - frames[0].t_ms < LEAST_STEP_MS * len(frames):
-        span_ms = frames[-1].t_ms - frames[0].t_ms
+    elif 0 < span_ms < LEAST_STEP_MS * len(frames):
         yield f"stamped {len(frames)} frames within {span_ms} ms; t_ms is in milliseconds"
     for before, after in pairwise(frames):
         if after.t_ms < before.t_ms:

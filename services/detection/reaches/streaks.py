@@ -54,13 +54,18 @@ class Streak:
         return inside and self.area < other.area
 
 
+def _window_rows(ms: float, frame_ms: float) -> int:
+    """Gives an odd number of rows, three or more, that lasts about that long."""
+    return 2 * max(round(ms / frame_ms / 2), 1) + 1
+
+
 def without_still(chances: Floats, scan: Image, usual: Floats, frame_ms: float) -> Floats:
     """Clears the stretches in which nothing stirs: stock on the edge, or the place that it left.
 
     Joined to a reach, such a stretch would move a tip to where no hand is. An arm may keep as
     still, but it also covers the scan's outermost line, on its way to the shoulder.
     """
-    rows = 2 * max(round(STILL_MS / frame_ms / 2), 1) + 1
+    rows = _window_rows(STILL_MS, frame_ms)
     # Slopes along the edge, because a shadow or a change of light is smooth.
     slopes = np.roll(scan[:, :, :2], 1, axis=1).astype(np.int16) - np.roll(
         scan[:, :, :2], -1, axis=1
@@ -103,7 +108,7 @@ def find_streaks(chances: Floats, edge: Edge, frame_ms: float) -> list[Streak]:
     )
     chances = chances[:, order]
     edge = Edge(edge.points[order], edge.normals[order], edge.on_border[order], edge.size)
-    rows = 2 * max(round(BRIDGED_MS / frame_ms / 2), 1) + 1
+    rows = _window_rows(BRIDGED_MS, frame_ms)
     arms: Floats = np.pad(chances > ARM_CHANCE, rows).astype(np.uint8)
     arms = cv2.morphologyEx(arms, cv2.MORPH_CLOSE, np.ones((rows, 3)))[rows:-rows, rows:-rows]
     inner = list(_streaks(arms * ~edge.on_border, chances, edge, frame_ms))
