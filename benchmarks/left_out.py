@@ -16,6 +16,7 @@ from benchmarks.real_visits import WAYS, play_way, tally
 from cabinet.cli.model_options import served_detector
 from cabinet.evaluation.trial import read_shop, stocked_system
 from cabinet.services.detection.datasets.labels import read_labelled, to_coco
+from cabinet.services.detection.reaches.finder import ArmFinder
 from cabinet.services.detection.reaches.following import CropDetector
 from cabinet.services.detection.reaches.reader import ReachCard
 from cabinet.services.detection.training.leg_reader import LabelledLeg, fit_reader, label_legs
@@ -47,7 +48,7 @@ def split(visits: Path, labels: Path, out: Path) -> None:
 
 
 def real_legs(
-    visit: LabelledVisit, detector: CropDetector, finder: Model, ways: Sequence[str] = LOOKS
+    visit: LabelledVisit, detector: CropDetector, finder: ArmFinder, ways: Sequence[str] = LOOKS
 ) -> list[LabelledLeg]:
     legs = (leg for way in ways for leg in label_legs(*WAYS[way](visit), detector, finder))
     return [leg.model_copy(update={"weight": 1 / len(ways)}) for leg in legs]
@@ -56,7 +57,7 @@ def real_legs(
 @app.command()
 def reader(visits: Path, folds: Path, model: Path, simulated: list[Path]) -> None:
     """Refits the reader of the reach MODEL, and gives each fold one that lacks its visits."""
-    finder, real = Model(model), dict[str, list[LabelledLeg]]()
+    finder, real = ArmFinder(Model(model)), dict[str, list[LabelledLeg]]()
     for fold, names in FOLDS.items():
         detector = CropDetector(served_detector(folds / fold / "detection"))
         own = [one for one in read_visits(visits) if one.folder.name in names]
@@ -75,11 +76,12 @@ def reader(visits: Path, folds: Path, model: Path, simulated: list[Path]) -> Non
 @app.command()
 def update(visits: Path, model: Path, simulated: list[Path]) -> None:
     """Refits MODEL's reader to a new edge network, keeping what the folds taught it."""
-    finder, detector = Model(model), served_detector()
+    finder, detector = ArmFinder(Model(model)), served_detector()
     legs = measure_legs([*chain(*map(read_visits, simulated))], detector, finder)
     for visit in read_visits(visits):
         legs += real_legs(visit, CropDetector(detector), finder, HARDER_LOOKS)
-    amend_card(model, {"reader": fit_reader(legs, finder.read_card(ReachCard).reader).model_dump()})
+    before = Model(model).read_card(ReachCard).reader
+    amend_card(model, {"reader": fit_reader(legs, before).model_dump()})
 
 
 @app.command()

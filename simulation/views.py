@@ -15,6 +15,9 @@ from cabinet.simulation.sprites import Canvas, Sprite, cut_out, one_of, pose
 
 IN_FLIGHT_SHARE = 0.55  # of a cabinet's views; the rest are of goods at rest
 TINY_SHARE, TINY_HEIGHTS = 0.35, (20, 90)  # pixels: goods from the lower shelves, seen from above
+# The most of its length that an outline lacks: an end under the hand, or all but an end where the
+# hand is round its middle or the frame cuts it off.
+LOST_SHARES = (0.45, 0.45, 0.7)
 Retouch = Callable[[Image], Image]
 
 
@@ -114,7 +117,7 @@ class Views:
         rng = self._rng
         left, top, right, bottom = rng.normal((-slack, 0, 1 + slack, 1), (0.06, 0.04, 0.06, 0.04))
         if rng.random() < (0.6 if flying else 0.3):
-            lost = rng.uniform(0, 0.45)
+            lost = rng.uniform(0, rng.choice(LOST_SHARES))
             top, bottom = (top + lost, bottom) if rng.random() < 0.5 else (top, bottom - lost)
         shares = np.array([(left, top), (right, top), (right, bottom), (left, bottom)]) - 0.5
         tilt = rng.normal(0, 14 if rng.random() < 0.12 else 6 if flying else 2.5)

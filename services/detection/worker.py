@@ -12,7 +12,7 @@ from cabinet.services.detection.inference.outlines import main_product
 from cabinet.services.detection.inference.photos import read_photos
 from cabinet.services.detection.reaches.camera import ScannedVideo, read_legs
 from cabinet.services.detection.reaches.cues import LegCues
-from cabinet.services.detection.reaches.finder import door_network
+from cabinet.services.detection.reaches.finder import ArmFinder
 from cabinet.services.detection.reaches.following import BACKGROUND_MS, CropDetector, LegPlan
 from cabinet.services.detection.reaches.health import missing_frames, video_faults
 from cabinet.services.detection.reaches.reader import ReachCard
@@ -41,11 +41,10 @@ def is_video(camera: Camera, kind: Kind) -> bool:
 
 
 class DetectionWorker:
-    def __init__(self, context: Context, detector: Detector, finder: Model) -> None:
+    def __init__(self, context: Context, detector: Detector, reaches: Model) -> None:
         self._bus, self._files = context.bus, context.files
-        self._detector, self._crops, self._finder = detector, CropDetector(detector), finder
-        self._reader = finder.read_card(ReachCard).reader
-        door_network(finder)  # so that a folder without one is refused at start
+        self._detector, self._crops = detector, CropDetector(detector)
+        self._reader, self._finder = reaches.read_card(ReachCard).reader, ArmFinder(reaches)
 
     def handle(self, message: Footage) -> None:
         if isinstance(message, FootageEnded):

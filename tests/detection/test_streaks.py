@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cabinet.services.detection.reaches.edge import shelf_edge
-from cabinet.services.detection.reaches.streaks import find_streaks, without_still
+from cabinet.services.detection.reaches.streaks import bridged, find_streaks, without_still
 
 UPPER_HALF = [(0, -1), (1, -1), (1, 0.5), (0, 0.5)]
 WHOLE_FRAME = [(0, 0), (1, 0), (1, 1), (0, 1)]
@@ -95,6 +95,18 @@ def test_an_arm_is_not_split_where_the_outline_closes(corner):
 def test_a_leg_is_read_on_the_side_where_the_hand_is_in_view():
     [across], [at_border] = streaks((10, 30, MIDDLE, MIDDLE)), streaks((10, 30, TOP, TOP))
     assert {tip.heading for tip in across.tips + at_border.tips} == {(0, 1)}
+
+
+def test_an_arm_that_one_network_loses_for_a_while_is_one_reach():
+    edge = shelf_edge(UPPER_HALF, ASPECT)
+    place = np.linalg.norm(edge.points - MIDDLE, axis=1) < 0.035
+    first, second = np.zeros((2, ROWS, len(place)))
+    first[10:20, place] = first[30:40, place] = first[60:70, place] = 0.9
+    second[5:45, place] = second[55:90, place] = 0.9
+
+    found = find_streaks(bridged(first, second), edge, FRAME_MS)
+
+    assert [(one.first, one.last) for one in found] == [(10, 39), (60, 69)]
 
 
 def test_a_pack_left_on_the_edge_does_not_join_two_reaches():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations, product
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from cabinet.services.detection.inference.geometry import iou
 from cabinet.services.detection.reaches.cues import Cues, LegCues, measure_leg
 from cabinet.services.detection.reaches.edge import LINES, Edge, shelf_edge
-from cabinet.services.detection.reaches.finder import arm_chances, door_network, usual_row
+from cabinet.services.detection.reaches.finder import ArmFinder, usual_row
 from cabinet.services.detection.reaches.following import (
     CropDetector,
     LegPlan,
@@ -21,8 +21,8 @@ from cabinet.services.detection.reaches.following import (
 from cabinet.services.detection.reaches.reader import LegReader
 from cabinet.services.detection.reaches.scans import Scan
 from cabinet.services.detection.reaches.streaks import (
-    ARM_CHANCE,
     Streak,
+    bridged,
     find_streaks,
     without_doors,
     without_still,
@@ -31,7 +31,6 @@ from cabinet.shared.domain.contract import Camera
 from cabinet.shared.domain.findings import Frame, Leg, Track
 from cabinet.shared.vision.arrays import Floats, Image
 from cabinet.shared.vision.images import encode_jpeg
-from cabinet.shared.vision.runtime import Model
 
 LEAST_CHANCE = 0.02  # a track under this is not worth recognising, and joins the unseen
 SAME_PRODUCT_IOU = 0.45
@@ -79,15 +78,13 @@ class ScannedVideo:
         steps = np.diff([frame.t_ms for frame in self.frames])
         return float(np.clip(np.median(steps), 15, 200)) if len(steps) else 40
 
-    def streaks(self, finder: Model) -> list[Streak]:
+    def streaks(self, finder: ArmFinder) -> list[Streak]:
         if not self.lit.any():
             return []
-        chances = arm_chances(finder, self.rows, self.usual) * self.lit[:, None]
-        chances = without_still(chances, self.rows, self.usual, self.frame_ms)
-        if not (chances > ARM_CHANCE).any():
-            return []
-        doorless = arm_chances(door_network(finder), self.rows, self.usual)
-        return find_streaks(without_doors(chances, doorless), self.edge, self.frame_ms)
+        first, second = finder.chances(self.rows, self.usual) * self.lit[:, None]
+        stirring = partial(without_still, scan=self.rows, usual=self.usual, frame_ms=self.frame_ms)
+        arms = bridged(without_doors(stirring(first), second), stirring(second))
+        return find_streaks(arms, self.edge, self.frame_ms)
 
     def plans(self, streak: Streak) -> list[LegPlan]:
         return [plan_leg(tip, streak, self.frames, self.frame_ms, self.edge) for tip in streak.tips]

@@ -1,6 +1,5 @@
-"""Marks the arms in an edge scan, with a small U-Net that passes over light and shadows."""
+"""Marks the arms in an edge scan, with small U-Nets that pass over light and shadows."""
 
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +14,6 @@ CHANNELS = 8 * len(LINES)
 MULTIPLE = 8  # that the network's strides need of both sides
 CONTEXT = 32  # cells, each way
 MOST_ROWS = 1024  # at once; a long restock would otherwise take gigabytes
-
-
-@cache
-def door_network(finder: Model) -> Model:
-    """Loads a like network that has learnt doors. It is surer what is an arm, and less of where."""
-    return finder.beside(DOORS)
 
 
 def usual_row(scan: Image, lit: Floats) -> Floats:
@@ -50,16 +43,21 @@ def network_input(scan: Floats, empty: Floats) -> Floats:
     return np.concatenate([part.reshape(-1, *scan.shape[:2]) for part in parts])
 
 
-def arm_chances(model: Model, scan: Image, usual: Floats) -> Floats:
-    """Gives the (rows, points) chances that an arm, or what it holds, covers the edge."""
-    (rows, points), parts = scan.shape[:2], []
-    columns = np.arange(-CONTEXT, points + CONTEXT + -points % MULTIPLE) % points
-    for start in range(0, rows, MOST_ROWS):
-        count = min(MOST_ROWS, rows - start)
-        taken = np.arange(start - CONTEXT, start + count + CONTEXT + -count % MULTIPLE).clip(
-            0, rows - 1
-        )
-        pixels = network_input(scan[taken], background(scan[taken], usual))[None, :, :, columns]
-        chances = model.run({"scans": pixels})[0][0]
-        parts.append(chances[CONTEXT : CONTEXT + count, CONTEXT : CONTEXT + points])
-    return np.concatenate(parts)
+class ArmFinder:
+    """Runs two like networks. The second has learnt doors, and is less sure where an arm ends."""
+
+    def __init__(self, model: Model) -> None:
+        self._networks = model, model.beside(DOORS)
+
+    def chances(self, scan: Image, usual: Floats) -> Floats:
+        """Gives each network's (rows, points) chances that an arm or its load covers the edge."""
+        (rows, points), parts = scan.shape[:2], []
+        columns = np.arange(-CONTEXT, points + CONTEXT + -points % MULTIPLE) % points
+        for start in range(0, rows, MOST_ROWS):
+            count = min(MOST_ROWS, rows - start)
+            padded = np.arange(start - CONTEXT, start + count + CONTEXT + -count % MULTIPLE)
+            taken = scan[padded.clip(0, rows - 1)]
+            pixels = network_input(taken, background(taken, usual))[None, :, :, columns]
+            both = np.array([one.run({"scans": pixels})[0][0] for one in self._networks])
+            parts.append(both[:, CONTEXT : CONTEXT + count, CONTEXT : CONTEXT + points])
+        return np.concatenate(parts, axis=1)

@@ -18,7 +18,6 @@ SLACK_ROWS, SLACK_SHARE = 4, 0.3  # by which a shadow may outlast its arm
 SWING_POINTS = 3
 BRANCH_MS = 350  # a fork that is shorter than this is a thumb and fingers, not a second arm
 TIP_MS = 200
-BRIDGED_MS = 250  # an arm that is lost for less has not been away
 COVERED_LEVELS = 30
 STILL_MS, STILL_LEVELS = 800, 14  # a live arm changes some slope by this much in this time
 # A leg's first crop, in shorter sides of the frame: this many times the arm's width or the tip's.
@@ -54,18 +53,13 @@ class Streak:
         return inside and self.area < other.area
 
 
-def _window_rows(ms: float, frame_ms: float) -> int:
-    """Gives an odd number of rows, three or more, that lasts about that long."""
-    return 2 * max(round(ms / frame_ms / 2), 1) + 1
-
-
 def without_still(chances: Floats, scan: Image, usual: Floats, frame_ms: float) -> Floats:
     """Clears the stretches in which nothing stirs: stock on the edge, or the place that it left.
 
     Joined to a reach, such a stretch would move a tip to where no hand is. An arm may keep as
     still, but it also covers the scan's outermost line, on its way to the shoulder.
     """
-    rows = _window_rows(STILL_MS, frame_ms)
+    rows = 2 * max(round(STILL_MS / frame_ms / 2), 1) + 1
     # Slopes along the edge, because a shadow or a change of light is smooth.
     slopes = np.roll(scan[:, :, :2], 1, axis=1).astype(np.int16) - np.roll(
         scan[:, :, :2], -1, axis=1
@@ -90,13 +84,35 @@ def without_still(chances: Floats, scan: Image, usual: Floats, frame_ms: float) 
     return np.asarray(chances * (arm | anywhere(swing.max(axis=2) >= STILL_LEVELS))[runs])
 
 
+def _patches(marked: Floats) -> tuple[Floats, int]:
+    """Numbers the groups of marked cells that one arm may have left, with the cells round them."""
+    near = cv2.dilate(np.asarray(marked, np.uint8), np.ones((3, 2 * SWING_POINTS + 1)))
+    patches, count = ndimage.label(near, np.ones((3, 3)))
+    return patches, count
+
+
 def without_doors(chances: Floats, doorless: Floats) -> Floats:
     """Clears each patch in no part of which the network that knows doors sees an arm."""
-    marked = np.asarray(chances > ARM_CHANCE, np.uint8)
-    near = cv2.dilate(marked, np.ones((3, 2 * SWING_POINTS + 1)))
-    patches, count = ndimage.label(near, np.ones((3, 3)))
-    agreed = np.bincount(patches[(marked > 0) & (doorless > ARM_CHANCE)], minlength=count + 1)
+    marked = chances > ARM_CHANCE
+    patches, count = _patches(marked)
+    agreed = np.bincount(patches[marked & (doorless > ARM_CHANCE)], minlength=count + 1)
     return np.asarray(chances * (agreed >= LEAST_CELLS)[patches])
+
+
+def bridged(chances: Floats, other: Floats) -> Floats:
+    """Fills the gaps in a streak through which the other network goes on seeing the arm.
+
+    The streak's ends stay where they were.
+    """
+    either, filled = np.maximum(chances, other), chances.copy()
+    patches, _ = _patches(either > ARM_CHANCE)
+    for number, box in enumerate(ndimage.find_objects(patches), 1):
+        patch = patches[box] == number
+        seen = (patch & (chances[box] > ARM_CHANCE)).any(axis=1)
+        between = np.maximum.accumulate(seen) & np.maximum.accumulate(seen[::-1])[::-1]
+        lost = patch & ndimage.binary_dilation(between & ~seen)[:, None]
+        filled[box][lost] = either[box][lost]
+    return filled
 
 
 def find_streaks(chances: Floats, edge: Edge, frame_ms: float) -> list[Streak]:
@@ -108,9 +124,8 @@ def find_streaks(chances: Floats, edge: Edge, frame_ms: float) -> list[Streak]:
     )
     chances = chances[:, order]
     edge = Edge(edge.points[order], edge.normals[order], edge.on_border[order], edge.size)
-    rows = _window_rows(BRIDGED_MS, frame_ms)
-    arms: Floats = np.pad(chances > ARM_CHANCE, rows).astype(np.uint8)
-    arms = cv2.morphologyEx(arms, cv2.MORPH_CLOSE, np.ones((rows, 3)))[rows:-rows, rows:-rows]
+    arms: Floats = np.pad(chances > ARM_CHANCE, 2).astype(np.uint8)
+    arms = cv2.morphologyEx(arms, cv2.MORPH_CLOSE, np.ones((3, 3)))[2:-2, 2:-2]
     inner = list(_streaks(arms * ~edge.on_border, chances, edge, frame_ms))
     # At the frame's border, it is the same arm going deeper, unless none has crossed the edge.
     strays = [

@@ -8,6 +8,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from cabinet.services.detection.reaches.camera import ScannedVideo
 from cabinet.services.detection.reaches.cues import Cues, LegCues
+from cabinet.services.detection.reaches.finder import ArmFinder
 from cabinet.services.detection.reaches.following import CropDetector
 from cabinet.services.detection.reaches.reader import (
     LegReader,
@@ -24,7 +25,6 @@ from cabinet.shared.storage.files import pack_frames
 from cabinet.shared.training.visits import LabelledVisit
 from cabinet.shared.vision.arrays import Image
 from cabinet.shared.vision.images import decode
-from cabinet.shared.vision.runtime import Model
 from cabinet.shared.vision.video import Picture
 
 SLACK_MS = 450  # between a labelled leg and the tip that is found for it
@@ -72,7 +72,7 @@ def label_legs(
     visit: LabelledVisit,
     pictures: Sequence[Picture],
     detector: CropDetector,
-    finder: Model,
+    finder: ArmFinder,
 ) -> Iterator[LabelledLeg]:
     """Finds and measures legs as the service does, and gives each its labelled count."""
     camera, reaches = visit.truth.cameras[visit.camera], visit.reaches or []

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cabinet.services.detection.inference.detector import Detector
-from cabinet.services.detection.reaches.finder import DOORS
+from cabinet.services.detection.reaches.finder import DOORS, ArmFinder
 from cabinet.services.detection.reaches.following import CropDetector
 from cabinet.services.detection.training.edge_network import train_edge
 from cabinet.services.detection.training.edge_scans import real_scans, simulated_scan
@@ -46,12 +46,12 @@ def train_reaches(
     scans = [list(real_scans(one)) for one in real]
     train_edge([edge for edge, *_ in scans], simulated, False, plan, card, out)
     train_edge([*chain(*scans)], simulated, True, plan, {**card, "model": DOORS}, out / DOORS)
-    legs = measure_legs(visits, detector, Model(out))
+    legs = measure_legs(visits, detector, ArmFinder(Model(out)))
     amend_card(out, {"reader": fit_reader(legs).model_dump()})
 
 
 def measure_legs(
-    visits: Sequence[LabelledVisit], detector: Detector, finder: Model
+    visits: Sequence[LabelledVisit], detector: Detector, finder: ArmFinder
 ) -> list[LabelledLeg]:
     crops = CropDetector(detector)
     return [
