@@ -35,10 +35,10 @@ class DetectionState:
                 self._key("scans", camera), {str(n): x.model_dump_json() for n, x in scans.items()}
             )
 
-    def claim_leg(self, camera: str, leg: str) -> bool:
-        """Says whether this worker is the first to take the leg on."""
+    def claim(self, camera: str, work: str) -> bool:
+        """Says whether this worker is the first to take on a leg, or all of a streak's."""
         key, pipeline = self._key("legs", camera), self._redis.pipeline(transaction=False)
-        return bool(pipeline.hsetnx(key, leg, "").expire(key, KEPT_SECONDS).execute()[0])
+        return bool(pipeline.hsetnx(key, work, "").expire(key, KEPT_SECONDS).execute()[0])
 
     def leg(self, camera: str, leg: str) -> LegCues | None:
         entry = self._redis.hget(self._key("legs", camera), leg)

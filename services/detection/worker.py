@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from prometheus_client import Counter
 
@@ -10,7 +11,7 @@ from cabinet.services.detection.inference.detector import Detector
 from cabinet.services.detection.inference.glimpses import follow, while_out
 from cabinet.services.detection.inference.outlines import main_product
 from cabinet.services.detection.inference.photos import read_photos
-from cabinet.services.detection.reaches.camera import ScannedVideo, read_legs
+from cabinet.services.detection.reaches.camera import ScannedVideo, read_legs, read_streak
 from cabinet.services.detection.reaches.cues import LegCues
 from cabinet.services.detection.reaches.finder import ArmFinder
 from cabinet.services.detection.reaches.following import BACKGROUND_MS, CropDetector, LegPlan
@@ -111,13 +112,16 @@ class DetectionWorker:
             name, message.camera, frames, self._scans(state, name, message.camera, frames)
         )
         until_ms = video.frames[-1].t_ms - BACKGROUND_MS if video.frames else 0
-        over = [x for x in video.streaks(self._finder) if video.frames[x.last].t_ms < until_ms]
-        for plan in (plan for streak in over for plan in video.plans(streak)):
-            if not video.is_cut_off(plan) and state.claim_leg(name, plan.key):
-                state.keep_leg(name, plan.key, video.measure(plan, self._crops, self._load))
+        streaks, measured = video.streaks(self._finder), partial(self._measured, state, video)
+        for number, streak in enumerate(streaks):
+            if video.frames[streak.last].t_ms < until_ms:
+                plans = video.plans(streak)
+                whole = not any(map(video.is_cut_off, plans))
+                if whole and state.claim(name, f"streak {[plan.key for plan in plans]}"):
+                    read_streak(video, streaks, number, self._reader, measured)
 
     def _measured(self, state: DetectionState, video: ScannedVideo, plan: LegPlan) -> LegCues:
-        for _ in range(0 if state.claim_leg(video.name, plan.key) else MOST_WAITS):
+        for _ in range(0 if state.claim(video.name, plan.key) else MOST_WAITS):
             if cues := state.leg(video.name, plan.key):
                 return cues
             time.sleep(WAIT_SECONDS)

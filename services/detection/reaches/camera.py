@@ -1,7 +1,7 @@
 """From one video camera's scans to its legs and tracks."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations, product
 
@@ -132,6 +132,42 @@ class ScannedVideo:
         return not (0 <= beyond < len(self.lit) and self.lit[beyond])
 
 
+def read_streak(
+    video: ScannedVideo,
+    streaks: Sequence[Streak],
+    number: int,
+    reader: LegReader,
+    measured: Callable[[LegPlan], LegCues],
+) -> list[tuple[Leg, list[Track]]]:
+    """Reads the legs of one of the streaks, looking twice at any that is in doubt."""
+    streak, plans = streaks[number], video.plans(streaks[number])
+    seen, legs = list(map(measured, plans)), []
+    for plan, cues, of_streak in zip(
+        plans, seen, video.streak_cues(streak, streaks, seen), strict=True
+    ):
+        reading = reader.read(cues, of_streak)
+        if reading.is_doubtful:
+            again = measured(replace(plan, turned=True))
+            reading = reading.pooled_with(reader.read(again, of_streak))
+        carried, unseen = reading.chances[:-1], reading.chances[-1]
+        unseen = 1 - (1 - unseen) * np.prod(1 - carried[carried < LEAST_CHANCE])
+        leg = Leg(
+            camera=video.name,
+            type=plan.tip.type,
+            t_ms=video.frames[plan.tip.row].t_ms,
+            reach=number,
+            hand_seen=cues.hand_chance > 0.5,
+            unseen=max(unseen, UNREAD_CHANCE * streak.strength * video.is_cut_off(plan)),
+        )
+        tracks = [
+            track.crossing(leg, chance)
+            for track, chance in zip(reading.tracks, carried.tolist(), strict=True)
+            if chance >= LEAST_CHANCE
+        ]
+        legs.append((leg, tracks))
+    return legs
+
+
 def read_legs(
     video: ScannedVideo,
     streaks: Sequence[Streak],
@@ -139,29 +175,11 @@ def read_legs(
     measured: Callable[[LegPlan], LegCues],
 ) -> list[tuple[Leg, list[Track]]]:
     """Reads every leg. A streak with nothing in it may still be a reach, so none is dropped."""
-    legs = list[tuple[Leg, list[Track]]]()
-    for number, streak in enumerate(streaks):
-        plans = video.plans(streak)
-        seen = list(map(measured, plans))
-        for plan, cues, of_streak in zip(
-            plans, seen, video.streak_cues(streak, streaks, seen), strict=True
-        ):
-            carried, unseen = reader.read(cues, of_streak)
-            unseen = 1 - (1 - unseen) * np.prod(1 - carried[carried < LEAST_CHANCE])
-            leg = Leg(
-                camera=video.name,
-                type=plan.tip.type,
-                t_ms=video.frames[plan.tip.row].t_ms,
-                reach=number,
-                hand_seen=cues.hand_chance > 0.5,
-                unseen=max(unseen, UNREAD_CHANCE * streak.strength * video.is_cut_off(plan)),
-            )
-            tracks = [
-                track.crossing(leg, chance)
-                for track, chance in zip(cues.tracks, carried.tolist(), strict=True)
-                if chance >= LEAST_CHANCE
-            ]
-            legs.append((leg, tracks))
+    legs = [
+        leg
+        for number in range(len(streaks))
+        for leg in read_streak(video, streaks, number, reader, measured)
+    ]
     for tracks, twin in list(_seen_twice(legs)):
         tracks[:] = [track for track in tracks if track is not twin]
     return [(_doubted(leg, tracks, legs), tracks) for leg, tracks in legs]

@@ -39,8 +39,14 @@ class CropDetector:
         run = partial(detector.detect_all, least_score=LEAST_SCORE, use="crops")
         self._run = Batcher(run, GPU_BATCH) if detector.model.device == "cuda" else run
 
-    def detect(self, crop: Image) -> Sequence[Detection]:
-        return self._run([crop])[0]
+    def detect(self, crop: Image, turned: bool = False) -> Sequence[Detection]:
+        """If `turned`, the detector sees the crop upside down, and so makes other mistakes."""
+        if not turned:
+            return self._run([crop])[0]
+        return [
+            replace(one, box=1 - np.roll(one.box, 2), soft_mask=cv2.flip(one.soft_mask, -1))
+            for one in self._run([cv2.flip(crop, -1)])[0]
+        ]
 
 
 @dataclass(frozen=True)
@@ -52,11 +58,12 @@ class LegPlan:
     background: Frame
     resting: list[Frame]
     edge: Edge
+    turned: bool = False  # for a second look
 
     @property
     def key(self) -> str:
         seqs = [frame.seq for frame in (*self.frames.values(), self.background, *self.resting)]
-        return f"{self.tip.point} {self.tip.side} {self.tip.heading} {seqs}"
+        return f"{self.tip.point} {self.tip.side} {self.tip.heading} {seqs} {self.turned}"
 
 
 def plan_leg(
@@ -155,7 +162,7 @@ def follow_leg(
         if background is None or (image := load(frame, needed)) is None:
             return []
         crop, empty = window.cut(image, pixels), window.cut(background, pixels)
-        found = _points(step, frame, window, crop, empty, detector.detect(crop))
+        found = _points(step, frame, window, crop, empty, detector.detect(crop, plan.turned))
         return [one for one in found if not in_regions(one.centre / size, ignore)]
 
     window = Window(tip.point + 0.2 * tip.side * np.array(tip.heading), tip.side)

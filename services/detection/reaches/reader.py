@@ -2,15 +2,43 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from cabinet.services.detection.reaches.cues import Cues, LegCues
 from cabinet.shared.domain.contract import Value
+from cabinet.shared.domain.findings import Track
 from cabinet.shared.vision.arrays import Floats
 
 PLAINLY_EMPTY = -3.0  # log-odds of a load
+DOUBTFUL = 0.04  # a leg that is this likely to be miscounted gets a second look
+FAINTEST = 1e-3  # the chance, in one look, of a thing that only the other has
+
+
+class Reading(NamedTuple):
+    """What one look at a leg says that the hand carried."""
+
+    tracks: list[Track]
+    chances: Floats  # of each track, and last of one more thing that no track shows
+
+    @property
+    def is_doubtful(self) -> bool:
+        return bool(np.minimum(self.chances, 1 - self.chances).sum() > DOUBTFUL)
+
+    def pooled_with(self, other: "Reading") -> "Reading":
+        """Averages two looks' log-odds, rank by rank, onto the tracks of the one that saw more.
+
+        By rank, because what is a track in one look may be an unseen thing in the other.
+        """
+        fuller, rest = sorted((self, other), key=lambda one: -one.chances[:-1].sum())
+        ranks = np.argsort(-fuller.chances, kind="stable")
+        padded = np.sort(np.r_[rest.chances, np.zeros(len(ranks))])[::-1]
+        both = np.array([fuller.chances[ranks], padded[: len(ranks)]])
+        mean = expit(logit(both.clip(FAINTEST, 1 - FAINTEST)).mean(axis=0))
+        mean[0] = max(mean[0], both[:, 0].mean())  # seeing nothing does not overrule seeing a load
+        return Reading(fuller.tracks, mean[np.argsort(ranks)])
 
 
 class Scorer(Value):
@@ -31,12 +59,11 @@ class LegReader(Value):
     # was found held something all the same.
     missed: Scorer | None
 
-    def read(self, leg: LegCues, streak: Cues) -> tuple[Floats, float]:
-        """Gives the chance of each track, and of one more thing that no track shows."""
+    def read(self, leg: LegCues, streak: Cues) -> Reading:
         carried = self.carried.chances(carried_cues(leg, streak))
         cues = unseen_cues(leg, streak, carried)
         missed = cues["bare"] * self.missed.chances([cues])[0] if self.missed else 0
-        return carried, float(max(self.unseen.chances([cues])[0], missed))
+        return Reading(leg.tracks, np.r_[carried, max(self.unseen.chances([cues])[0], missed)])
 
 
 class ReachCard(Value):
