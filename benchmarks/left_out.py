@@ -14,7 +14,8 @@ import typer
 
 from benchmarks.real_visits import WAYS, play_way, tally
 from cabinet.cli.model_options import served_detector
-from cabinet.evaluation.trial import read_shop, stocked_system
+from cabinet.evaluation.calibration import fit_odds
+from cabinet.evaluation.trial import play_shop, read_shop, stocked_system
 from cabinet.services.detection.datasets.labels import read_labelled, to_coco
 from cabinet.services.detection.reaches.finder import ArmFinder
 from cabinet.services.detection.reaches.following import CropDetector
@@ -33,6 +34,7 @@ FOLDS = {
 }
 LOOKS = ("as-filmed", "mirrored", "upside-down", "quality-60")
 HARDER_LOOKS = ("as-filmed", "edge-deeper", "edge-farther-out", "half-size", "half-rate")
+DECIDED_LOOKS = ("as-filmed", "half-size", "puts-it-back", "turns-back-empty")
 
 
 @app.command()
@@ -82,6 +84,17 @@ def update(visits: Path, model: Path, simulated: list[Path]) -> None:
         legs += real_legs(visit, CropDetector(detector), finder, HARDER_LOOKS)
     before = Model(model).read_card(ReachCard).reader
     amend_card(model, {"reader": fit_reader(legs, before).model_dump()})
+
+
+@app.command()
+def odds(visits: Path, model: Path, simulated: list[Path]) -> None:
+    """Refits the decision MODEL, with the real visits recut too: as filmed, few put goods back."""
+    outcomes = [one for shop in simulated for one in play_shop(shop)[0]]
+    labelled, prices = read_shop(visits)
+    with stocked_system(visits) as client:
+        for way in DECIDED_LOOKS:
+            outcomes += play_way(client, list(prices), labelled, way)
+    amend_card(model, {"odds": fit_odds(outcomes).model_dump()})
 
 
 @app.command()

@@ -16,7 +16,7 @@ from cabinet.shared.vision.arrays import Floats
 # Where few visits say otherwise, the odds stay near these: readings are taken at their word.
 # Each has the spread of its logarithm beside it.
 PRIOR = {
-    **dict.fromkeys(("steepness", "sharpness"), (1.0, 0.25)),
+    **dict.fromkeys(("steepness", "return_steepness", "sharpness"), (1.0, 0.25)),
     **dict.fromkeys(("take", "put_back"), (1.0, 1.0)),
     "stray": (0.05, 1.0),
     "unknown": (1.0, 0.5),

@@ -29,6 +29,7 @@ class Odds(Value):
     """The decision's model card."""
 
     steepness: PositiveFloat  # the power of a leg's own odds
+    return_steepness: PositiveFloat  # in its place, on the way in during a sale
     sharpness: PositiveFloat  # and of the recogniser's chances
     take: PositiveFloat
     put_back: PositiveFloat  # a return of something that is out
@@ -99,6 +100,7 @@ def _options(
         weights[None] = odds.unknown * movement.stranger**odds.sharpness
         total = sum(weights.values())
         weights = {sku: weight / total for sku, weight in weights.items()}
+    power = odds.return_steepness if sale and movement.type == "return" else odds.steepness
     for sku, weight in weights.items():
         if not sale:
             prior = 1.0
@@ -106,7 +108,7 @@ def _options(
             prior = 1 if movement.skus is None else odds.take
         else:
             prior = odds.put_back * (1 if sku in out else SWAP_SHARE) if out else odds.stray
-        yield True, sku, (chance / (1 - chance)) ** odds.steepness * prior * weight
+        yield True, sku, (chance / (1 - chance)) ** power * prior * weight
 
 
 def cross_checked(
