@@ -9,12 +9,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from cabinet.services.detection.datasets.labels import (
-    PRODUCT,
-    LabelledImage,
-    read_labelled,
-    to_coco,
-)
+from cabinet.services.detection.datasets.formats import read_labelled
+from cabinet.services.detection.datasets.labels import PRODUCT, LabelledImage, to_coco
 from cabinet.services.detection.inference.geometry import iou
 
 LEAST_BOX_FIT = 0.78

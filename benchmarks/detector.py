@@ -17,14 +17,15 @@ from benchmarks.detection_data import kinds, unseen_kinds
 from cabinet.cli.model_options import served_detector
 from cabinet.datasets.simulated import Shop
 from cabinet.services.detection.datasets.evaluation import evaluate_detector
-from cabinet.services.detection.datasets.labels import HAND, PRODUCT, LabelledImage, read_labelled
+from cabinet.services.detection.datasets.formats import read_labelled
+from cabinet.services.detection.datasets.labels import HAND, PRODUCT, LabelledImage
 from cabinet.services.detection.inference.card import Design
 from cabinet.services.detection.inference.detector import LABELS, Detector
 from cabinet.services.detection.inference.geometry import iou
 from cabinet.services.detection.training.network import Network
 from cabinet.services.detection.training.train import export_detector
 from cabinet.shared.vision.arrays import Image
-from cabinet.shared.vision.images import decode, encode_jpeg, read_image, smear
+from cabinet.shared.vision.images import decode, encode_jpeg, smear
 from cabinet.shared.vision.runtime import Model
 from cabinet.simulation.sprites import centre, pose
 
@@ -67,7 +68,7 @@ def cost() -> None:
 
 def _as_in_a_cabinet(rng: Generator, labelled: LabelledImage, path: Path) -> LabelledImage:
     """Turned by any angle, smeared by up to 3% of its width, and from dim to washed out."""
-    image, turn = read_image(labelled.path), rng.uniform(0, 360)
+    image, turn = labelled.read(), rng.uniform(0, 360)
     side = round(max(image.shape[:2]) * (abs(np.cos(np.radians(2 * turn))) * -0.2 + 1.2))
     where = pose(centre(image), (side / 2, side / 2), 1, turn)[:2]
     turned = cv2.warpAffine(image, where, (side, side), borderValue=(114, 114, 114))
@@ -109,7 +110,7 @@ def held(labels: Path) -> None:
     detector, found = served_detector(), []
     for photo in read_labelled(labels / "cartons-test.json", "test"):
         if {one.kind for one in photo.instances} == {HAND, PRODUCT}:
-            seen = detector.detect(read_image(photo.path), use="photos")
+            seen = detector.detect(photo.read(), use="photos")
             size = np.tile((photo.width, photo.height), 2)
             hits = {
                 one.kind

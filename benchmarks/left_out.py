@@ -16,7 +16,8 @@ from benchmarks.real_visits import WAYS, play_way, tally
 from cabinet.cli.model_options import served_detector
 from cabinet.evaluation.calibration import fit_odds
 from cabinet.evaluation.trial import play_shop, read_shop, stocked_system
-from cabinet.services.detection.datasets.labels import read_labelled, to_coco
+from cabinet.services.detection.datasets.formats import read_labelled
+from cabinet.services.detection.datasets.labels import to_coco
 from cabinet.services.detection.reaches.finder import ArmFinder
 from cabinet.services.detection.reaches.following import CropDetector
 from cabinet.services.detection.reaches.reader import ReachCard

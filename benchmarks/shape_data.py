@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import typer
 
-from cabinet.services.detection.datasets.labels import read_labelled
+from cabinet.services.detection.datasets.formats import read_labelled
 from cabinet.shared.vision.arrays import Mask
 from cabinet.shared.vision.images import encode_png
 from cabinet.simulation import meshes

@@ -15,7 +15,8 @@ from tempfile import TemporaryDirectory
 from benchmarks.visit_data import cropped_products
 from cabinet.client import Client
 from cabinet.local.child import running_system
-from cabinet.services.detection.datasets.labels import LabelledImage, read_labelled
+from cabinet.services.detection.datasets.formats import read_labelled
+from cabinet.services.detection.datasets.labels import LabelledImage
 from cabinet.shared.domain.contract import Kind, Order
 from cabinet.shared.vision.crops import WHOLE_PICTURE
 from cabinet.shared.vision.subsampling import subsample

@@ -11,11 +11,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from cabinet.services.detection.datasets.labels import PRODUCT, Instance, read_labelled
+from cabinet.services.detection.datasets.formats import read_labelled
+from cabinet.services.detection.datasets.labels import PRODUCT, Instance
 from cabinet.services.detection.training.material import load_material, read_hands, whole_products
 from cabinet.shared.vision.arrays import Image
 from cabinet.shared.vision.crops import crop, enclosing_corners, natural_size
-from cabinet.shared.vision.images import encode_jpeg, encode_png, image_files, read_image
+from cabinet.shared.vision.images import encode_jpeg, encode_png, image_files
 from cabinet.shared.vision.subsampling import spread
 from cabinet.simulation.sprites import Sprite, trimmed
 
@@ -40,7 +41,7 @@ def cropped_products(source: Path) -> dict[str, list[bytes]]:
     """A photo of each whole product that is outlined in the train part, by name."""
     photos = defaultdict[str, list[bytes]](list)
     for labelled in read_labelled(source, "train"):
-        image = read_image(labelled.path)
+        image = labelled.read()
         for one in labelled.instances:
             photos[one.name] += [_alone(image, one)] * len(whole_products(image, [one]))
     return photos
@@ -59,7 +60,7 @@ def _write_goods(data: Path, labels: Path, out: Path) -> None:
     photos |= cropped_products(data / "snacks")
     shown = read_labelled(labels / "cartons.json", "train") + read_labelled(data / "snacks", "test")
     for labelled in shown:
-        image = read_image(labelled.path)
+        image = labelled.read()
         for one in (one for one in labelled.instances if one.kind == PRODUCT):
             cutouts[one.name] += [encode_png(_upright(x)) for x in whole_products(image, [one])]
     for name, found in cutouts.items():

@@ -46,7 +46,7 @@ def eval_detection(
 ) -> None:
     """COCO average precision for hands and products."""
     from cabinet.services.detection.datasets.evaluation import evaluate_detector
-    from cabinet.services.detection.datasets.labels import read_labelled
+    from cabinet.services.detection.datasets.formats import read_labelled
 
     report(evaluate_detector(served_detector(model), read_labelled(data, split), size), as_json)
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from cabinet.services.detection.datasets.labels import PRODUCT, read_labelled
+from cabinet.services.detection.datasets.formats import read_labelled
+from cabinet.services.detection.datasets.labels import PRODUCT
 from cabinet.services.detection.inference.detector import Detector
 from cabinet.services.detection.inference.outlines import main_product
 from cabinet.shared.domain.findings import Outline
@@ -81,7 +82,7 @@ def paste_mask(outline: Outline, image: Image) -> Mask:
 
 def _read_outlines(source: Path, split: str) -> Iterator[LabelledCrop]:
     for labelled in progress(read_labelled(source, split), "Cutting out products"):
-        image = read_image(labelled.path)
+        image = labelled.read()
         products = [one for one in labelled.instances if one.kind == PRODUCT and not one.ignore]
         products.sort(key=lambda one: -np.prod(one.box[2:] - one.box[:2]))
         for index, one in enumerate(products):

@@ -99,7 +99,7 @@ def routes(intake: Intake) -> APIRouter:
         start_ms: Milliseconds = 0,
         fps: Annotated[float, Query(ge=1, le=240)] = 25,
     ) -> Stored:
-        """Stores a camera's whole recording. `fps` is for bare MJPEG, which carries no times."""
+        """Stores a camera's whole recording. `fps` is for a file that carries no times."""
         await run_in_threadpool(intake.check_camera, caller, visit_id, camera)
         with TemporaryFile() as file:
             if is_multipart(request):

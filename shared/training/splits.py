@@ -16,5 +16,5 @@ def sorted_pictures(source: Path, split: str) -> list[Path]:
     folder = part_of(source, split)
     paths = image_files(folder)
     if not paths or any(path.parent.parent != folder for path in paths):
-        raise InputError(f"{folder} must hold a folder of JPEG or PNG pictures for each class")
+        raise InputError(f"{folder} must hold a folder of pictures for each class")
     return paths

@@ -1,20 +1,23 @@
-"""Checking, decoding and encoding JPEG and PNG pictures."""
+"""Checking, decoding and encoding pictures. Frames are JPEG or PNG; photos may be other kinds."""
 
 import io
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import cv2
 import numpy as np
+import PIL.Image
 from numpy.typing import ArrayLike
-from PIL import ExifTags, ImageFile, JpegImagePlugin, PngImagePlugin
+from pi_heif import register_heif_opener
+from PIL import ExifTags, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from cabinet.shared.errors import InputError, TooLargeError
 from cabinet.shared.vision.arrays import Image
 
 MAX_PIXELS = 64_000_000  # above a 50-megapixel phone photo; 192 MB once decoded
 GREY = 114  # the level that models read as zero, so it pads and masks their pictures
-SUFFIXES = {".jpg", ".jpeg", ".png"}
-JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+SUFFIXES = {".jpg", ".jpeg", ".jfif", ".jpe", ".png", ".webp", ".avif", ".heic", ".heif", ".bmp"}
+PHOTO_FORMATS = ("WEBP", "AVIF", "HEIF", "BMP")  # besides those of frames
+JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
 PNG_START, PNG_END = b"\x89PNG", b"IEND\xaeB`\x82"
 SIDEWAYS = {5, 6, 7, 8}  # the EXIF orientations that swap width and height
 REDUCTIONS = {
@@ -22,44 +25,79 @@ REDUCTIONS = {
     4: cv2.IMREAD_REDUCED_COLOR_4,
     2: cv2.IMREAD_REDUCED_COLOR_2,
 }
+DAMAGE = (SyntaxError, OSError, ValueError, EOFError, RuntimeError)  # as the decoders report it
+
+register_heif_opener()
+
+
+class NotAPictureError(InputError):
+    pass
 
 
 def check(data: bytes, name: str = "the image", most_pixels: int = MAX_PIXELS) -> tuple[int, int]:
     """Checks that a JPEG or PNG is whole without decoding it, and returns its upright size."""
-    is_jpeg = data.startswith(JPEG_START)
-    if not is_jpeg and not data.startswith(PNG_START):
-        raise InputError(f"{name} is {'not a JPEG or PNG' if data else 'empty'}")
-    # The last scan must be closed: an embedded thumbnail has an end marker of its own.
-    whole = data.rfind(JPEG_END) > data.rfind(JPEG_SCAN) >= 0 if is_jpeg else PNG_END in data
-    if not whole:
-        raise InputError(f"{name} is truncated after {len(data)} bytes; send it again")
-    reader = JpegImagePlugin.JpegImageFile if is_jpeg else PngImagePlugin.PngImageFile
+    if not data.startswith((JPEG_START, PNG_START)):
+        raise NotAPictureError(f"{name} is {'not a JPEG or PNG' if data else 'empty'}")
+    return _upright_size(_header(data, name, most_pixels))
+
+
+def _header(data: bytes, name: str, most_pixels: int = MAX_PIXELS) -> PIL.Image.Image:
+    file, header = io.BytesIO(data), PIL.Image.Image()
+    end = JPEG_END if data.startswith(JPEG_START) else PNG_END * data.startswith(PNG_START)
     try:
-        header: ImageFile.ImageFile = reader(io.BytesIO(data))
-        sideways = "exif" in header.info and _orientation(header) in SIDEWAYS
-    except (SyntaxError, OSError, ValueError) as error:
-        raise InputError(f"{name} has a damaged or unsupported header: {error}") from error
+        if end == JPEG_END:
+            header = JpegImagePlugin.JpegImageFile(file)
+        elif end:
+            header = PngImagePlugin.PngImageFile(file)
+        else:
+            header = PIL.Image.open(file, formats=PHOTO_FORMATS)
+        _upright_size(header)
+    except PIL.UnidentifiedImageError as error:
+        kinds = "not a JPEG or PNG, nor a whole WebP, AVIF, HEIC or BMP"
+        raise NotAPictureError(f"{name} is {kinds if data else 'empty'}") from error
+    except PIL.Image.DecompressionBombError as error:
+        raise TooLargeError(f"{name} is past the limit of {most_pixels:,} pixels") from error
+    except DAMAGE as error:
+        if end in data:
+            raise InputError(f"{name} has a damaged or unsupported header: {error}") from error
+    # Searched from the header's end: a thumbnail before it has an end marker of its own, and a
+    # motion photo has a video after the picture's.
+    if end and data.rfind(end, file.tell()) < 0:
+        raise InputError(f"{name} is truncated after {len(data)} bytes; send it again")
     width, height = header.size
     if width * height > most_pixels:
         raise TooLargeError(f"{name} is {width}x{height}; the limit is {most_pixels:,} pixels")
-    return (height, width) if sideways else (width, height)
+    return header
 
 
-def _orientation(header: ImageFile.ImageFile) -> object:
-    return header.getexif().get(ExifTags.Base.Orientation)
+def _upright_size(header: PIL.Image.Image) -> tuple[int, int]:
+    turned = "exif" in header.info and header.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS
+    return (header.height, header.width) if turned else header.size
 
 
 def decode(data: bytes, name: str = "the image", longest_side: int | None = None) -> Image:
     """Decodes the picture upright. With `longest_side` it may be smaller, but not below that."""
-    size = check(data, name)
-    flag = cv2.IMREAD_COLOR
+    header, flag = _header(data, name), cv2.IMREAD_COLOR
+    if header.format in PHOTO_FORMATS or header.has_transparency_data:
+        return _on_white(header, name)
     if longest_side and data.startswith(JPEG_START):
-        fitting = (mode for by, mode in REDUCTIONS.items() if max(size) // by >= longest_side)
+        fitting = (x for by, x in REDUCTIONS.items() if max(header.size) // by >= longest_side)
         flag = next(fitting, flag)
     image = cv2.imdecode(np.frombuffer(data, np.uint8), flag)
     if image is None:
         raise InputError(f"{name} is damaged and cannot be decoded")
     return image
+
+
+def _on_white(header: PIL.Image.Image, name: str) -> Image:
+    """Decodes it as a viewer shows it. Under transparent pixels may lie what was cut away."""
+    try:
+        shown = ImageOps.exif_transpose(header).convert("RGBA")
+    except DAMAGE as error:
+        raise InputError(f"{name} is truncated or damaged: {error}") from error
+    ground = PIL.Image.new("RGB", shown.size, "white")
+    ground.paste(shown, mask=shown)
+    return cv2.cvtColor(np.asarray(ground), cv2.COLOR_RGB2BGR)
 
 
 def encode_jpeg(image: Image, quality: int = 90) -> bytes:
@@ -99,13 +137,21 @@ def read_image(path: Path, longest_side: int | None = None) -> Image:
 
 
 def upright_size(path: Path) -> tuple[int, int]:
-    return check(path.read_bytes(), str(path))
+    return _upright_size(_header(path.read_bytes(), str(path)))
+
+
+def is_litter(path: PurePath) -> bool:
+    """Says whether a desktop, and not a person, put the file in its folder or archive."""
+    return (
+        path.name.startswith(".")
+        or path.name.lower() in ("thumbs.db", "desktop.ini")
+        or "__MACOSX" in path.parts
+    )
+
+
+def files_under(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file() and not is_litter(path))
 
 
 def image_files(folder: Path) -> list[Path]:
-    """Lists the pictures under a folder, without the hidden files that desktops leave there."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
-    )
+    return [path for path in files_under(folder) if path.suffix.lower() in SUFFIXES]

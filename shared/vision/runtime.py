@@ -36,8 +36,14 @@ class Model:
             if not (folder / name).is_file():
                 raise InputError(f"{folder} has no {name}; give a folder made by `cabinet train`")
         self.folder, self.device, self._threads = folder, device, threads
-        self.card: dict[str, Any] = json.loads((folder / CARD_FILE).read_bytes())
-        self.hash: str = self.card["sha256"]
+        try:
+            self.card: dict[str, Any] = json.loads((folder / CARD_FILE).read_bytes())
+            self.hash: str = self.card["sha256"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{folder / CARD_FILE} is cut short or damaged; copy it again, or make it again "
+                f"with `cabinet train {folder.name}`"
+            ) from error
         quantised = device == "cpu" and "sha256_int8" in self.card
         file = folder / (INT8_FILE if quantised else MODEL_FILE)
         if not file.is_file() or file_hash(file) != self.card["sha256" + "_int8" * quantised]:

@@ -10,11 +10,15 @@ import numpy as np
 from av.container import InputContainer
 
 from cabinet.shared.errors import InputError, TooLargeError
+from cabinet.shared.vision.arrays import Floats, Image
 from cabinet.shared.vision.images import JPEG_START, encode_jpeg, shrink
 
 # Only formats that hold their own pictures: a playlist would have us fetch what it names.
-FORMATS = "mov,mp4,mjpeg,mpjpeg,jpeg_pipe,avi,matroska,webm"
+FORMATS = "mov,mp4,mjpeg,mpjpeg,jpeg_pipe,avi,matroska,webm,mpegts,h264,hevc"
+SUFFIXES = {".mp4", ".mov", ".m4v", ".webm", ".mkv", ".avi"}  # that phones and editors write
 UNTIMED_FORMATS = {"mjpeg", "mpjpeg", "jpeg_pipe"}
+BARE_FORMATS = {"h264", "hevc"}  # no times either, but they may state a frame rate
+SLACK_SECONDS = 0.1  # by which a whole video may fall short of its declared duration
 MAX_FRAME_PIXELS = 20_000_000  # above 4K video, and a 16-megapixel shelf camera
 MAX_FRAMES = 45_000  # from one camera: half an hour at 25 fps, for a slow restock
 MAX_T_MS = 3_600_000
@@ -42,71 +46,120 @@ def numbering(names: Sequence[str], fps: float) -> list[tuple[str, int, int]]:
 
 
 def video_pictures(file: IO[bytes], start_ms: int = 0, fps: float = 25) -> Iterator[Picture]:
-    """Raises InputError, perhaps only at its end, if the file is not a whole video."""
-    file.seek(0)
-    bare = file.read(2) == JPEG_START
-    file.seek(0)
-    options = {"format_whitelist": FORMATS, "max_pixels": str(MAX_FRAME_PIXELS)}
+    """Raises InputError, perhaps only at its end, if the file is not a whole video.
+
+    `fps` is for a file that says nothing of its times.
+    """
     seq = -1
     try:
-        with av.open(file, "r", "mjpeg" if bare else None, options) as container:
-            timed = container.format.name not in UNTIMED_FORMATS
+        with _open(file) as container:
+            times = _survey(container)
+        with _open(file) as container:
+            stream, kind = container.streams.video[0], container.format.name
+            rate = stream.codec_context.framerate if kind in BARE_FORMATS else None
             first: float | None = None
-            for seq, (time, data) in enumerate(_jpegs(container)):
-                time = time if timed and time is not None else seq / fps
+            for seq, (time, data) in enumerate(_jpegs(container, len(times))):
+                if kind in UNTIMED_FORMATS | BARE_FORMATS or time is None:
+                    time = seq / float(rate or fps)
+                elif kind == "avi":  # it stores frames in the order of decoding, with no other
+                    time = times[min(seq, len(times) - 1)]
                 first = time if first is None else first
                 yield Picture(seq, start_ms + round((time - first) * 1000), data)
     except (av.FFmpegError, OSError) as error:
         raise InputError(
-            f"the video is truncated, damaged, or not an MP4 or MJPEG file: {error.strerror}"
+            "the video is truncated, damaged, or not an MP4 or MJPEG file, nor Matroska, AVI, "
+            f"MPEG-TS, H.264 or H.265: {error.strerror}"
         ) from error
     if seq < 0:
         raise InputError("the video holds no frames")
 
 
-def _count_frames(container: InputContainer) -> int:
-    """Counts without decoding, and refuses too many: a still scene makes a huge video small."""
-    stream = container.streams.video[0]
-    frames = sum(packet.size > 0 for packet in container.demux(stream))
-    if frames * stream.width * stream.height > MAX_DECODED_PIXELS:
-        raise TooLargeError(
-            f"the video has {frames:,} frames of {stream.width}x{stream.height}; the limit is "
-            f"{MAX_DECODED_PIXELS:,} pixels in all. Make it smaller, or post it as frames"
-        )
-    container.seek(0)
-    return frames
+def _open(file: IO[bytes]) -> InputContainer:
+    file.seek(0)
+    bare = file.read(2) == JPEG_START
+    file.seek(0)
+    options = {"format_whitelist": FORMATS, "max_pixels": str(MAX_FRAME_PIXELS)}
+    return av.open(file, "r", "mjpeg" if bare else None, options)
 
 
-def _jpegs(container: InputContainer) -> Iterator[tuple[float | None, bytes]]:
+def _survey(container: InputContainer) -> list[float]:
+    """Checks, without decoding, that the video is whole and not too large. Gives its times."""
     if not container.streams.video or container.streams.video[0].codec_context is None:
         raise InputError("the file holds no video that can be decoded")
-    stream = container.streams.video[0]
+    stream, times, span = container.streams.video[0], list[float](), list[float]()
     if stream.width * stream.height > MAX_FRAME_PIXELS:
         size = f"{stream.width}x{stream.height}"
         raise TooLargeError(f"the video is {size}; the limit is {MAX_FRAME_PIXELS:,} pixels")
-    if stream.frames > MAX_FRAMES or (container.duration or 0) / av.time_base * 1000 > MAX_T_MS:
-        minutes = MAX_T_MS // 60_000
+    declared = (container.duration or 0) / av.time_base
+    if container.format.name == "avi":  # its duration is worked out from what is left of it
+        declared = float(stream.frames * (stream.time_base or 0))
+    for packet in container.demux():
+        if packet.size and not packet.is_discard:
+            ticks = packet.dts if packet.pts is None else packet.pts
+            start = float((ticks or 0) * packet.time_base)
+            end = start + float((packet.duration or 0) * packet.time_base)
+            span = [min([start, *span]), max([end, *span])]
+            if packet.stream is stream:
+                if packet.is_corrupt:
+                    raise InputError(f"the video is truncated or damaged at frame {len(times)}")
+                times.append(start)
+        if len(times) > MAX_FRAMES or declared * 1000 > MAX_T_MS:
+            raise TooLargeError(
+                f"the video is past the limit of {MAX_FRAMES:,} frames or "
+                f"{MAX_T_MS // 60_000} minutes"
+            )
+    times.sort()
+    # A still scene makes a huge video small.
+    pixels = len(times) * stream.width * stream.height
+    if stream.codec_context.name != "mjpeg" and pixels > MAX_DECODED_PIXELS:
         raise TooLargeError(
-            f"the video is past the limit of {MAX_FRAMES:,} frames or {minutes} minutes"
+            f"the video has {len(times):,} frames of {stream.width}x{stream.height}; the limit is "
+            f"{MAX_DECODED_PIXELS:,} pixels in all. Make it smaller, or post it as frames"
         )
-    compressed = stream.codec_context.name != "mjpeg"
-    frames, packets, written = _count_frames(container) if compressed else 0, 0, 0
-    for packet in container.demux(stream):
-        packets += packet.size > 0
-        if packet.is_corrupt:
-            raise InputError(f"the video is truncated or damaged at frame {packets - 1}")
-        if compressed:
-            for frame in packet.decode():
-                image = shrink(frame.to_ndarray(format="bgr24"), DECODED_SIDE)
-                data = encode_jpeg(np.rot90(image, round(frame.rotation / 90)))
-                written += len(data)
-                if written / max(packets, SAMPLED_FRAMES) * frames > MAX_DECODED_BYTES:
-                    raise TooLargeError(
-                        f"as frames, the video would pass the limit of {MAX_DECODED_BYTES:,} bytes"
-                    )
-                yield frame.time, data
-        elif packet.size:  # already JPEG, so nothing need be decoded or lost
-            known = packet.pts is not None
-            yield float((packet.pts or 0) * packet.time_base) if known else None, bytes(packet)
-    if packets < stream.frames:
-        raise InputError(f"the video is truncated: it holds {packets} of {stream.frames} frames")
+    # The header's count of frames includes those that an edit hides, or that a camera dropped.
+    # Some formats count their duration from zero, and others from the first frame.
+    held = max(span[1], span[1] - span[0]) if span else 0
+    slack = max(SLACK_SECONDS, 2 * float(np.median(np.diff(times))) if times[1:] else 0)
+    if container.format.name not in UNTIMED_FORMATS | BARE_FORMATS and held < declared - slack:
+        raise InputError(f"the video is truncated: it holds {held:.1f} of its {declared:.1f} s")
+    return times
+
+
+def _jpegs(container: InputContainer, frames: int) -> Iterator[tuple[float | None, bytes]]:
+    """Yields each frame's time and picture, as a player shows it."""
+    stream, written = container.streams.video[0], 0
+    as_stored: bool | None = None if stream.codec_context.name == "mjpeg" else False
+    for number, packet in enumerate(container.demux(stream)):
+        decoded = [] if as_stored else packet.decode()
+        if as_stored is None and decoded:
+            as_stored = bool((_display_matrix(decoded[0]) == np.eye(2)).all())
+        if as_stored:  # already JPEG, so nothing need be lost
+            # A camera's HTTP stream has headers between its frames, and after the last.
+            _, start, rest = bytes(packet).partition(JPEG_START)
+            if start and not packet.is_discard:
+                time = None if packet.pts is None else float(packet.pts * packet.time_base)
+                yield time, start + rest
+            continue
+        for frame in decoded:
+            image = shrink(frame.to_ndarray(format="bgr24"), DECODED_SIDE)
+            data = encode_jpeg(_as_shown(image, _display_matrix(frame)))
+            written += len(data)
+            if written / max(number, SAMPLED_FRAMES) * frames > MAX_DECODED_BYTES:
+                raise TooLargeError(
+                    f"as frames, the video would pass the limit of {MAX_DECODED_BYTES:,} bytes"
+                )
+            yield frame.time, data
+
+
+def _display_matrix(frame: av.VideoFrame) -> Floats:
+    """Gives the quarter turns and mirroring that take a stored (x, y) row to the shown one."""
+    stored = frame.side_data.get("DISPLAYMATRIX")
+    if stored is None:
+        return np.eye(2)
+    matrix = np.frombuffer(bytes(stored), np.int32).reshape(3, 3)[:2, :2]
+    return np.asarray(np.sign(matrix) * (np.abs(matrix) == np.abs(matrix).max(axis=0)))
+
+
+def _as_shown(image: Image, matrix: Floats) -> Image:
+    across, down = np.where(matrix.sum(axis=0) < 0, -1, 1)
+    return (image if matrix[0, 0] else image.swapaxes(0, 1))[::down, ::across]

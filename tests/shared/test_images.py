@@ -1,7 +1,10 @@
+import io
+
 import cv2
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
+import pillow_heif
 import pytest
 
 from cabinet.shared.errors import InputError, TooLargeError
@@ -51,3 +54,39 @@ def test_a_crop_is_upright_and_unmirrored_however_the_product_lies(degrees):
     corners = enclosing_corners(cv2.findNonZero(scene.max(axis=2))) / (420, 320)
     found = crop(scene, corners)
     assert min(cv2.absdiff(pack, view.copy()).mean() for view in (found, found[::-1, ::-1])) < 8
+
+
+SMOOTH = cv2.resize(NOISE[:4, :3], (96, 128), interpolation=cv2.INTER_CUBIC)
+
+
+def saved(picture, kind, **options):
+    file = io.BytesIO()
+    if kind == "HEIF":
+        pillow_heif.from_pillow(picture).save(file, quality=90)
+    else:
+        picture.save(file, kind, quality=95, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("kind", ["WEBP", "AVIF", "HEIF", "BMP"])
+def test_a_photo_of_any_usual_kind_decodes_alike_but_is_no_frame(kind):
+    data = saved(PIL.Image.fromarray(SMOOTH[..., ::-1]), kind)
+    assert cv2.absdiff(decode(data), SMOOTH).mean() < 4
+    with pytest.raises(InputError, match="the photo"):
+        decode(data[: len(data) * 2 // 3], "the photo")
+    with pytest.raises(InputError, match="not a JPEG or PNG"):
+        check(data)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "WEBP"])
+def test_what_lies_under_transparent_pixels_is_not_seen(kind):
+    cutout = np.dstack([SMOOTH, np.zeros(SMOOTH.shape[:2], np.uint8)])
+    cutout[40:80, ..., 3] = 255
+    image = decode(saved(PIL.Image.fromarray(cutout), kind, exact=True, lossless=True))
+    assert (image[:40] == 255).all()
+    assert (image[40:80] == SMOOTH[40:80, :, ::-1]).all()
+
+
+def test_a_motion_photo_is_its_still():
+    still = encode_jpeg(SMOOTH)
+    assert (decode(still + b"\0\0\0\x18ftypmp42\xff\xda\0\0") == decode(still)).all()

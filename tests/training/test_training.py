@@ -11,13 +11,8 @@ from helpers import command
 
 from cabinet.cli.model_options import served_embedder
 from cabinet.local.child import running_system
-from cabinet.services.detection.datasets.labels import (
-    Instance,
-    LabelledImage,
-    outlines,
-    read_labelled,
-    to_coco,
-)
+from cabinet.services.detection.datasets.formats import read_labelled
+from cabinet.services.detection.datasets.labels import Instance, LabelledImage, outlines, to_coco
 from cabinet.services.detection.inference import detector
 from cabinet.services.detection.training import network as detection_network
 from cabinet.services.detection.training.train import continued

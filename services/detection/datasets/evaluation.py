@@ -14,7 +14,6 @@ from cabinet.services.detection.inference.detector import LABELS, Detector
 from cabinet.shared.errors import InputError
 from cabinet.shared.telemetry.progress import progress
 from cabinet.shared.vision.crops import encode_mask
-from cabinet.shared.vision.images import read_image
 
 LEAST_SCORE = 0.01
 PRECISION = 0.9
@@ -47,7 +46,7 @@ def evaluate_detector(
     found = []
     for image_id, image in enumerate(progress(images, "Detecting"), 1):
         size = image.width, image.height
-        for one in detector.detect(read_image(image.path), LEAST_SCORE, use):
+        for one in detector.detect(image.read(), LEAST_SCORE, use):
             x1, y1, x2, y2 = (one.box * (*size, *size)).tolist()
             if (name := one.name or one.label) in ids:
                 mask = {"size": list(size[::-1]), "counts": encode_mask(one.mask(*size))}

@@ -7,12 +7,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from cabinet.services.detection.datasets.labels import (
-    Instance,
-    LabelledImage,
-    outlines,
-    read_labelled,
-)
+from cabinet.services.detection.datasets.formats import read_labelled
+from cabinet.services.detection.datasets.labels import Instance, LabelledImage, outlines
 from cabinet.services.detection.inference.detector import LABELS, Detector
 from cabinet.services.detection.training import data
 from cabinet.services.detection.training.losses import Batch, detection_losses

@@ -8,15 +8,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from cabinet.services.detection.datasets.formats import blaming, read_labelled
 from cabinet.services.detection.datasets.labels import (
     HAND,
     PRODUCT,
     Instance,
     LabelledImage,
-    blaming,
     boxed,
     outlines,
-    read_labelled,
     to_coco,
 )
 from cabinet.services.detection.training.frame_labelling import label_frames
@@ -26,7 +25,7 @@ from cabinet.shared.telemetry.progress import progress
 from cabinet.shared.training.splits import part_of
 from cabinet.shared.training.visits import read_visits
 from cabinet.shared.vision.arrays import Floats, Image, Mask
-from cabinet.shared.vision.images import image_files, read_image, upright_size
+from cabinet.shared.vision.images import image_files, upright_size
 
 GOOD_MASK = 0.8  # below this, SAM's masks were mostly ragged or partial on contact sheets
 LARGEST_STRAY = 0.4  # of the picture
@@ -62,7 +61,7 @@ def _label_photos(source: Path, split: str, held: bool) -> list[LabelledImage]:
         images = read_labelled(source, split, clicks=True)
     teachers = Teachers()
     for image in progress(images, "Labelling"):
-        pixels = read_image(image.path)
+        pixels = image.read()
         if held:
             image.instances = _held_product(teachers, pixels, image.path.parent.name)
             image.exhaustive = False

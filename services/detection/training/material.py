@@ -10,17 +10,11 @@ from typing import Any
 import cv2
 import numpy as np
 
-from cabinet.services.detection.datasets.labels import (
-    HAND,
-    PRODUCT,
-    Instance,
-    LabelledImage,
-    read_labelled,
-)
-from cabinet.shared.errors import InputError
+from cabinet.services.detection.datasets.formats import read_labelled
+from cabinet.services.detection.datasets.labels import HAND, PRODUCT, Instance, LabelledImage
 from cabinet.shared.telemetry.progress import progress
 from cabinet.shared.vision.arrays import Image
-from cabinet.shared.vision.images import read_image, shrink
+from cabinet.shared.vision.images import shrink
 from cabinet.simulation.backdrops import read_backdrops
 from cabinet.simulation.meshes import Mesh, read_meshes
 from cabinet.simulation.people import Hand, photographed_hand
@@ -71,12 +65,7 @@ def _views(mesh: Mesh) -> list[Sprite]:
 def _load(
     labelled: LabelledImage, named: bool, amend: Amend | None
 ) -> tuple[list[Photo], list[Sprite], list[Hand]]:
-    image = read_image(labelled.path)
-    if image.shape[1::-1] != (labelled.width, labelled.height):
-        raise InputError(
-            f"{labelled.path} is {image.shape[1]}x{image.shape[0]}, but its labels are for "
-            f"{labelled.width}x{labelled.height}"
-        )
+    image = labelled.read()
     if amend:
         amend(labelled, image)
     things = [instance for instance in labelled.instances if not instance.ignore]
