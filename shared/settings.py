@@ -8,6 +8,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from cabinet.shared.errors import InputError
 
+MODEL_NAMES = ("detection", "reaches", "recognition", "behavior", "damage", "shape", "decision")
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="CABINET_", env_ignore_empty=True)
@@ -46,5 +48,11 @@ class Settings(BaseSettings):
             raise InputError(
                 f"CABINET_MODEL_DIR is one model's folder; give the folder above it, which holds "
                 f'folders named for their models, such as "{name}"'
+            )
+        held = {one.name for one in self.model_dir.glob("[!.]*")} - {"lost+found"}
+        if held and held.isdisjoint(MODEL_NAMES):  # an empty one is a model rolled back
+            raise InputError(
+                f"CABINET_MODEL_DIR is {self.model_dir}, which has no folder named for a model: "
+                + ", ".join(MODEL_NAMES)
             )
         return self.model_dir / name if (self.model_dir / name).is_dir() else shipped

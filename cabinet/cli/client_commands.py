@@ -1,7 +1,6 @@
 """Commands that call a running system, at CABINET_URL with CABINET_OPERATOR_KEY."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -12,47 +11,6 @@ from cabinet.client import Client
 from cabinet.shared.errors import InputError
 
 app = typer.Typer()
-
-
-@app.command()
-def enroll(
-    sku: str,
-    photos: Annotated[list[Path], Argument(exists=True, help="Photos, or folders of them.")],
-    price: Annotated[str | None, Option(help="Also set its price, such as 1.50.")] = None,
-    currency: Annotated[str | None, Option(help="The price's, such as EUR.")] = None,
-    name: Annotated[str | None, Option(help="For the bill; the SKU by default.")] = None,
-) -> None:
-    """Teach the system a product from a few photos."""
-    from cabinet.shared.vision.images import image_files
-
-    files = [file for path in photos for file in (image_files(path) if path.is_dir() else [path])]
-    if not files:
-        raise InputError("those folders hold no JPEG or PNG photos")
-    client = Client.from_environment()
-    if price is not None and currency is not None:
-        client.put_product(sku, name or sku, price, currency)
-    elif price or currency or name:
-        raise InputError("to set a name or price, give both --price and --currency")
-    answer = client.enrol(sku, [(file.name, file.read_bytes()) for file in files])
-    print(f'"{sku}" is enrolled with {len(answer["photos"])} photos')
-    for warning in answer["warnings"]:
-        print(f"warning: {warning}", file=sys.stderr)
-
-
-@app.command("import")
-def import_catalogue(
-    catalogue: Annotated[
-        Path, Argument(exists=True, dir_okay=False, help="sku, name, price, currency")
-    ],
-    currency: Annotated[str | None, Option(help="For rows that name none.")] = None,
-    encoding: Annotated[str, Option(help="Such as windows-1252 or utf-16.")] = "utf-8",
-) -> None:
-    """Add or update every product in a CSV file, or none if a row is wrong."""
-    query = {"encoding": encoding} | ({"currency": currency} if currency else {})
-    answer = Client.from_environment().call(
-        "POST", "catalogue", params=query, content=catalogue.read_bytes()
-    )
-    print(f"Imported {answer['imported']} products")
 
 
 @app.command()

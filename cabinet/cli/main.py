@@ -7,7 +7,13 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from cabinet.cli import client_commands, eval_commands, system_commands, train_commands
+from cabinet.cli import (
+    catalogue_commands,
+    client_commands,
+    eval_commands,
+    system_commands,
+    train_commands,
+)
 from cabinet.shared.errors import InputError, UnavailableError, explain
 
 EXTRAS = dict.fromkeys(("onnx", "pywt", "timm", "torch", "torchvision"), "train") | {
@@ -20,7 +26,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (system_commands, client_commands, train_commands, eval_commands):
+for commands in (
+    system_commands,
+    catalogue_commands,
+    client_commands,
+    train_commands,
+    eval_commands,
+):
     app.add_typer(commands.app)
 
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from prometheus_client import REGISTRY
 
 from cabinet.services.checkout.catalogue import api as catalogue_api
-from cabinet.services.checkout.catalogue import fleet_api
+from cabinet.services.checkout.catalogue import fleet_api, import_api
 from cabinet.services.checkout.console import pages, users_api
 from cabinet.services.checkout.evidence import api as evidence_api
 from cabinet.services.checkout.evidence.retention import Retention
@@ -34,6 +34,7 @@ def build(context: Context) -> Service:
         evidence_api.routes(context, retention),
         catalogue_api.routes(context),
         fleet_api.routes(context),
+        import_api.routes(context),
         webhooks_api.routes(context),
         users_api.routes(context),
         pages.routes(),

@@ -3,10 +3,16 @@
 from datetime import datetime
 
 from fastapi import APIRouter, Request, Response
+from sqlalchemy import select
 
-from cabinet.services.recognition.enrolment import KEPT_SIDE, Enrolment
+from cabinet.services.recognition.enrolment import Enrolment
+from cabinet.services.recognition.naming import SkuIndex
+from cabinet.services.recognition.photos import KEPT_SIDE
+from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Identifier, Sku, Value
 from cabinet.shared.domain.findings import Identity
+from cabinet.shared.errors import InputError
+from cabinet.shared.storage.tables import ProductRow
 from cabinet.shared.vision.crops import crop, natural_size
 from cabinet.shared.vision.images import decode, encode_jpeg
 from cabinet.shared.web.auth import OPERATOR_ONLY, STAFF
@@ -24,11 +30,22 @@ class Enrolled(Value):
     warnings: list[str] = []
 
 
+class Filed(Value):
+    file: str
+    sku: str | None = None
+    added: int = 0  # photos; none if the file was enrolled before
+    left_out: str | None = None  # why
+
+
+class Files(Value):
+    files: list[Filed]
+
+
 class Recognised(Identity):
     occlusion: float
 
 
-def routes(enrolment: Enrolment) -> APIRouter:
+def routes(context: Context, enrolment: Enrolment) -> APIRouter:
     router = APIRouter(prefix="/v1", dependencies=[STAFF])  # reviewers add corrected crops
 
     @router.get("/gallery/{sku}", tags=["gallery"])
@@ -48,8 +65,30 @@ def routes(enrolment: Enrolment) -> APIRouter:
 
     @router.post("/gallery/{sku}", tags=["gallery"], openapi_extra=documented_body(parts="photos"))
     async def add_photos(sku: Sku, request: Request) -> Enrolled:
-        """Enrols ordinary photos or crops of one product. It is recognised from then on."""
+        """Enrols photos, crops or short videos of one product. It is recognised from then on."""
         return await decoding(enrol, sku, await read_parts(request, "photos"))
+
+    def enrol_named(uploads: list[Upload]) -> Files:
+        with context.database.read() as session:
+            index, files = SkuIndex(session.scalars(select(ProductRow.sku))), []
+        for upload in uploads:
+            try:
+                sku, source = index.match(upload.name)
+                added = enrolment.add(sku, [upload], source)
+                files.append(Filed(file=upload.name, sku=sku, added=added))
+            except InputError as error:
+                files.append(Filed(file=upload.name, left_out=str(error)))
+        return Files(files=files)
+
+    @router.post(
+        "/gallery",
+        tags=["gallery"],
+        dependencies=[OPERATOR_ONLY],
+        openapi_extra=documented_body(parts="photos"),
+    )
+    async def add_named_photos(request: Request) -> Files:
+        """Enrols each file under the SKU that its name, or a folder in its name, gives."""
+        return await decoding(enrol_named, await read_parts(request, "photos"))
 
     @router.get("/gallery/{sku}/{photo_id}", tags=["gallery"], response_class=Response)
     def get_photo(sku: Sku, photo_id: Identifier) -> Response:

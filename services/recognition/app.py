@@ -16,4 +16,6 @@ def build(context: Context) -> Service:
     enrolment.gallery()  # a replica with a new model takes no work until it has rebuilt this
     worker = RecognitionWorker(context, enrolment)
     consumers = context.consumers(TRACKED, worker.handle, worker.give_up)
-    return Service(routes(enrolment), [*consumers, every(REFRESH_SECONDS, enrolment.gallery)])
+    return Service(
+        routes(context, enrolment), [*consumers, every(REFRESH_SECONDS, enrolment.gallery)]
+    )

@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 from cabinet.services.recognition.embedder import Embedder
 from cabinet.services.recognition.gallery import Gallery
 from cabinet.services.recognition.modes import Modes, fit_modes
+from cabinet.services.recognition.photos import is_blank, photos_of
 from cabinet.services.recognition.sift import (
     LEAST_KEYPOINTS,
     MOST_PHOTOS,
@@ -23,21 +24,18 @@ from cabinet.services.recognition.sift import (
 )
 from cabinet.shared.context import Context
 from cabinet.shared.domain.findings import Identity, Outline
-from cabinet.shared.errors import InputError, NotFoundError, TooLargeError
+from cabinet.shared.errors import NotFoundError, TooLargeError
 from cabinet.shared.messaging.rpc import locate
 from cabinet.shared.storage.database import count_of, count_up, upsert
 from cabinet.shared.storage.files import UnreadableError, digest, photo_file
 from cabinet.shared.storage.tables import GALLERY_VERSION, EmbeddingRow, PhotoRow
 from cabinet.shared.vision.arrays import Floats, Image
 from cabinet.shared.vision.crops import crop, decode_outline_mask
-from cabinet.shared.vision.images import decode, encode_jpeg, shrink
+from cabinet.shared.vision.images import decode
 from cabinet.shared.web.uploads import Upload
 
 log = logging.getLogger(__name__)
 
-KEPT_SIDE = 1280  # pixels kept of a photo; encoding it afresh also drops its location data
-SMALLEST_SIDE = 16
-LEAST_CONTRAST = 2.0  # grey levels of deviation; a lens cap or an empty canvas has less
 MAX_PHOTOS_A_CALL = 200
 CACHED_SKUS = 100  # SKUs, at up to 1.2 MB each
 
@@ -56,7 +54,10 @@ class Enrolment:
         self, views: Sequence[tuple[Image, Outline]], stocked: Collection[str] = ()
     ) -> tuple[Identity, Floats]:
         """Names the SKU that the views of one product show, and ranks the views, best first."""
-        embeddings = self._embedder.embed([self._crop(*view) for view in views])
+        crops = [self._crop(*view) for view in views]
+        if all(map(is_blank, crops)):
+            return Identity(sku=None, confidence=0, candidates=[]), np.arange(len(views))
+        embeddings = self._embedder.embed(crops)
 
         def rerank(skus: Sequence[str]) -> Floats:
             image, outline = views[int(embeddings.fidelity.argmax())]
@@ -83,15 +84,21 @@ class Enrolment:
     def locate(self, image: Image) -> Outline:
         return locate(self._context, image)
 
-    def add(self, sku: str, uploads: Sequence[Upload]) -> list[str]:
-        """Enrols all of the photos or none, and returns their ids."""
+    def add(self, sku: str, uploads: Sequence[Upload], source: str | None = None) -> int:
+        """Enrols all of the photos or none, and says how many are new.
+
+        They replace any that came from an earlier state of the file `source`.
+        """
         if len(uploads) > MAX_PHOTOS_A_CALL:
             raise TooLargeError(
                 f"{len(uploads)} photos came; send {MAX_PHOTOS_A_CALL} at most a call"
             )
-        kept = {
-            digest(sku.encode() + b"/" + upload.data): _prepare_photo(upload) for upload in uploads
-        }
+        known, kept = {row.id: row.source for row in self.photos(sku)}, dict[str, bytes]()
+        files = {digest(sku.encode() + b"/" + upload.data): upload for upload in uploads}
+        for file_id, upload in files.items():
+            if file_id not in known:
+                photos = enumerate(photos_of(upload))
+                kept |= {f"{file_id}-{n}" if n else file_id: jpeg for n, jpeg in photos}
         rows, vectors = [], {}
         for photo_id, jpeg in kept.items():
             image = decode(jpeg)
@@ -99,13 +106,17 @@ class Enrolment:
             vectors[photo_id] = self._embedder.embed_enrolled(self._crop(image, outline))
             self._files.write(photo_file(photo_id), jpeg, durable=True)
             row = {"id": photo_id, "sku": sku, "outline": outline.model_dump(mode="json")}
-            rows.append(row | {"added_at": time.time()})
-        with self._database.write() as session:
-            session.execute(upsert(session, PhotoRow).values(rows).on_conflict_do_nothing())
-            for photo_id, embedded in vectors.items():
-                self._store_embedding(session, photo_id, embedded)
-            count_up(session, GALLERY_VERSION)
-        return list(kept)
+            rows.append(row | {"added_at": time.time(), "source": source})
+        if rows:
+            with self._database.write() as session:
+                session.execute(upsert(session, PhotoRow).values(rows).on_conflict_do_nothing())
+                for photo_id, embedded in vectors.items():
+                    self._store_embedding(session, photo_id, embedded)
+                count_up(session, GALLERY_VERSION)
+        for photo_id, came_from in known.items():
+            if source and came_from == source and photo_id.partition("-")[0] not in files:
+                self.remove(sku, photo_id)
+        return len(rows)
 
     def photos(self, sku: str) -> list[PhotoRow]:
         with self._database.read() as session:
@@ -185,13 +196,3 @@ class Enrolment:
 
 def _pack_vectors(vectors: Floats) -> bytes:
     return vectors.astype("<f2").tobytes()
-
-
-def _prepare_photo(upload: Upload) -> bytes:
-    name = f'the photo "{upload.name}"'
-    image = shrink(decode(upload.data, name, KEPT_SIDE), KEPT_SIDE)
-    if min(image.shape[:2]) < SMALLEST_SIDE:
-        raise InputError(f"{name} is under {SMALLEST_SIDE} pixels on a side")
-    if shrink(image, 128).std(axis=(0, 1)).max() < LEAST_CONTRAST:
-        raise InputError(f"{name} is blank")
-    return encode_jpeg(image, 95)

@@ -206,6 +206,7 @@ class PhotoRow(Base):
     sku: Mapped[str] = mapped_column(index=True)
     outline: Mapped[Json]
     added_at: Mapped[float]
+    source: Mapped[str | None]  # the file's name, if it was onboarded by that
 
 
 class EmbeddingRow(Base):

@@ -1,7 +1,7 @@
 import pytest
 from helpers import command, problem
 
-from cabinet.services.checkout.catalogue.spreadsheet import read_catalogue
+from cabinet.services.checkout.catalogue.spreadsheet import read_sheet
 from cabinet.shared.errors import InputError
 
 HEAD = "sku,name,price,currency\n"
@@ -15,6 +15,13 @@ AS_SAVED = {
     "tabs, more columns": "Notes\tprice\tsku\tname\t\r"
     "\t1.50 EUR\t'0012345\tCafé, iced\t\rx\t1,234.00 EUR\ttv\t Hamper \t\r",
 }
+
+
+def read_catalogue(*arguments, **options):
+    sheet = read_sheet(*arguments, **options)
+    if sheet.fault:
+        raise InputError(sheet.fault)
+    return sheet.products
 
 
 def plain(products):
@@ -54,6 +61,48 @@ def test_another_encoding_is_refused_until_it_is_named():
 def test_what_cannot_be_read_one_way_names_its_row(row, cause):
     with pytest.raises(InputError, match=f"row 3.*{cause}"):
         read_catalogue(f"{HEAD}ok,Fine,1,EUR\n{row}\n".encode(), known=["0042"])
+
+
+COLA = {"COLA": ("Cola", "1.50", "EUR")}
+EXPORTS = {
+    "Square": "Item Name,Variation,SKU,Description,GTIN,Price\nCola,Regular,COLA,Nuts,400,1.50",
+    "WooCommerce": 'SKU,"GTIN, UPC",Name,Sale price,Regular price\nCOLA,400,Cola,,1.50',
+    "Odoo": "Internal Reference,Name,Barcode,Sales Price,Cost\nCOLA,Cola,400,1.5,0.6",
+    "a currency in the heading": "SKU,Name,Price (EUR)\nCOLA,Cola,1.50",
+    "two currencies": "SKU,Name,Price (£),Price in €\nCOLA,Cola,1.30,1.50",
+}
+
+
+@pytest.mark.parametrize("text", EXPORTS.values(), ids=EXPORTS)
+def test_other_systems_exports_are_read_by_the_right_columns(text):
+    assert plain(read_catalogue(text.encode(), currency="EUR")) == COLA
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "choice"),
+    [
+        ("SKU,Name,Sale price,Regular price\nCOLA,Cola,1.20,1.50", "could be in", "Regular price"),
+        ("SKU,Name,Price (£),Euros\nCOLA,Cola,1.30,1.50", "is not in EUR", "Euros"),
+        ("SKU,Name,Preis\nCOLA,Cola,1.50", "choose the price's column", "preis"),
+    ],
+)
+def test_a_column_in_doubt_is_the_users_to_choose(text, cause, choice):
+    assert cause in read_sheet(text.encode(), currency="EUR").fault
+    assert plain(read_catalogue(text.encode(), currency="EUR", chosen={"price": choice})) == COLA
+
+
+def test_a_doubtful_row_is_seen_before_anything_changes(system, tmp_path):
+    file = tmp_path / "catalogue.csv"
+    file.write_text("sku,name,price,notes\nV2,CrÃ¨me,1,50\n")
+    words = "import", file, "--currency=EUR"
+
+    refused = command(*words, system=system)
+
+    assert refused.returncode
+    for seen in ("may be 1,50", 'may be "Crème"', 'Ignored: "notes"'):
+        assert seen in refused.stderr
+    problem(system.client.http.get("/v1/products/V2"), 404)
+    assert command(*words, "--yes", system=system).stdout == "Imported 1 products\n"
 
 
 def test_an_import_is_all_or_nothing(system, tmp_path):

@@ -2,22 +2,16 @@
 
 from decimal import Decimal
 
-from fastapi import APIRouter, Request
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter
 from sqlalchemy import delete, func, select
 
-from cabinet.services.checkout.catalogue import editing, fleet
+from cabinet.services.checkout.catalogue import fleet
 from cabinet.services.checkout.catalogue.fleet import Copy, Slot, SlotChange, Summary
-from cabinet.services.checkout.catalogue.spreadsheet import read_catalogue
 from cabinet.services.checkout.orders.search import Limit
 from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Identifier, Sku, Text, Value
-from cabinet.shared.domain.money import CurrencyCode
 from cabinet.shared.storage.tables import PhotoRow, ProductRow
 from cabinet.shared.web.auth import OPERATOR_ONLY, STAFF
-from cabinet.shared.web.uploads import MEGABYTE, documented_body, raise_limit
-
-CATALOGUE_LIMIT = 10 * MEGABYTE  # about 100,000 products
 
 
 class Entry(Value):
@@ -38,10 +32,6 @@ class Cabinets(Value):
 
 class Stock(Value):
     stock: list[Slot]
-
-
-class Imported(Value):
-    imported: int
 
 
 def routes(context: Context) -> APIRouter:
@@ -68,22 +58,6 @@ def routes(context: Context) -> APIRouter:
         """Its orders and photos stay. Taking it is a review until it has a price again."""
         with database.write() as session:
             session.execute(delete(ProductRow).filter_by(sku=sku))
-
-    def import_rows(data: bytes, encoding: str, currency: str | None) -> Imported:
-        with database.read() as session:
-            known = session.scalars(select(ProductRow.sku)).all()
-        products = read_catalogue(data, encoding, currency, known)
-        with database.write() as session:
-            editing.put_products(session, products)
-        return Imported(imported=len(products))
-
-    @router.post("/catalogue", dependencies=operator, openapi_extra=documented_body("text/csv"))
-    async def import_catalogue(
-        request: Request, encoding: Identifier = "utf-8", currency: CurrencyCode | None = None
-    ) -> Imported:
-        """Adds or updates every product in a CSV file, or none. `currency` is the default."""
-        raise_limit(request, CATALOGUE_LIMIT)
-        return await run_in_threadpool(import_rows, await request.body(), encoding, currency)
 
     @router.get("/cabinets")
     def list_cabinets(after: Identifier | None = None, limit: Limit = 500) -> Cabinets:

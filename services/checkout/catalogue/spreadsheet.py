@@ -3,64 +3,129 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 
 from pydantic import TypeAdapter, ValidationError
 
+from cabinet.services.checkout.catalogue.columns import (
+    NEEDED,
+    Role,
+    candidates,
+    currencies_of,
+    split_heading,
+)
 from cabinet.shared.domain.contract import Product, Sku
 from cabinet.shared.domain.money import PLACES, plausible
 from cabinet.shared.errors import InputError, explain
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 30  # rows from the top; title rows come before it
-# For each field, the headings that mean it, best first.
-HEADINGS = {
-    "sku": ("sku", "barcode", "ean", "gtin", "upc", "code"),
-    "name": ("name", "productname", "product", "description"),
-    "price": ("price", "unitprice"),
-    "currency": ("currency",),
-}
-SIGNS = {
-    "€": {"EUR"},
-    "£": {"GBP"},
-    "₹": {"INR"},
-    "ZŁ": {"PLN"},
-    "¥": {"JPY", "CNY"},
-    "KR": {"SEK", "NOK", "DKK", "ISK"},
-    "$": {"USD", "CAD", "AUD", "NZD", "SGD", "HKD", "TWD", "MXN", "ARS", "CLP", "COP"},
-}
 PRICE = re.compile(
     r"(?P<before>[^\d\s.,(-]*)\s*(?P<number>[\d.,][\d.,'\s]*?)\s*(?P<after>[^\d\s.,-]*)"
 )
 SKU = TypeAdapter[str](Sku)
+Rows = list[tuple[int, list[str]]]  # each one's number in the file, and its cells
 
 
-def read_catalogue(
-    data: bytes, encoding: str = "utf-8", currency: str | None = None, known: Collection[str] = ()
-) -> dict[str, Product]:
-    """`known` are the SKUs in the catalogue already."""
+@dataclass
+class Sheet:
+    """What was read. With a `fault`, only the headings are known."""
+
+    headings: list[str]
+    columns: dict[Role, str] = field(default_factory=dict)
+    products: dict[str, Product] = field(default_factory=dict)
+    doubts: list[str] = field(default_factory=list)  # rows that may not say what was meant
+    fault: str | None = None
+
+
+def read_sheet(
+    data: bytes,
+    encoding: str = "utf-8",
+    currency: str | None = None,
+    known: Collection[str] = (),
+    chosen: Mapping[Role, str] | None = None,
+) -> Sheet:
+    """`known` are the SKUs in the catalogue already, and `chosen` the user's choice of columns."""
+    text, chosen = _decoded(data, encoding), chosen or {}
+    delimiter, start, header = _header(text, chosen)
+    sheet = Sheet(list(filter(None, header)))
+    try:
+        rows = _rows(text, delimiter, start, header)
+        columns = _columns(sheet, header, rows, chosen, currency)
+        _read_products(sheet, rows, columns, currency, known, delimiter)
+    except InputError as error:
+        sheet.products, sheet.fault = {}, f"{error}. Nothing was imported"
+    return sheet
+
+
+def _columns(
+    sheet: Sheet, header: list[str], rows: Rows, chosen: Mapping[Role, str], currency: str | None
+) -> dict[Role, int]:
+    empty = [n for n in range(len(header)) if not any(cells[n] for _, cells in rows)]
+    found = candidates(header, chosen, currency, empty)
+    columns = {role: places[0] for role, places in found.items() if len(places) == 1}
+    sheet.columns = {role: header[place] for role, place in columns.items()}
+    for role, places in found.items():
+        if len(places) > 1:
+            names = " or ".join(f'"{header[place]}"' for place in places)
+            raise InputError(f"the {role} could be in {names}; choose its column")
+        if not places and (role in NEEDED or role in chosen):
+            raise InputError(
+                f'no row has the heading "{chosen.get(role, role)}"; choose the {role}\'s column'
+            )
+    return columns
+
+
+def _read_products(
+    sheet: Sheet,
+    rows: Rows,
+    columns: Mapping[Role, int],
+    currency: str | None,
+    known: Collection[str],
+    delimiter: str,
+) -> None:
     padded = {sku.lstrip("0"): sku for sku in known if sku.isdigit() and sku.startswith("0")}
     for sku in known:
         padded.pop(sku, None)
-    products: dict[str, Product] = {}
-    for line, cells in _rows(_decoded(data, encoding)):
+    heading = sheet.columns["price"]
+    meant, after = split_heading(heading)[1], columns["price"] + 1
+    currency = currency or (next(iter(meant)) if len(meant) == 1 else None)
+    for line, record in rows:
+        cells = {role: record[place] for role, place in columns.items()}
         try:
             sku = _sku(cells["sku"], padded)
             price, money = _price(cells["price"], cells.get("currency", "").upper(), currency)
+            if meant and money not in meant:
+                raise ValueError(f'the column "{heading}" is not in {money}')
             product = Product.model_validate(
                 {"name": cells["name"], "price": price, "currency": money}
             )
             plausible(product.price)
-            if products.setdefault(sku, product) != product:
+            if sheet.products.setdefault(sku, product) != product:
                 raise ValueError(f'"{sku}" is in an earlier row too, with another name or price')
         except ValueError as error:
             cause = explain(error.errors()) if isinstance(error, ValidationError) else error
-            raise InputError(f"row {line}: {cause}. Nothing was imported") from error
-    if not products:
+            raise InputError(f"row {line}: {cause}") from error
+        if delimiter == "," and after not in columns.values() and PLACES[money]:
+            both = ",".join(record[after - 1 : after + 1]) if record[after:] else ""
+            if re.fullmatch(r"[^\d.,]*\d+,\d\d?\D?", both):
+                sheet.doubts.append(f"row {line}: the price reads as {price}, but may be {both}")
+        if mended := _unscrambled(product.name):
+            sheet.doubts.append(
+                f'row {line}: "{product.name}" may be "{mended}" in the wrong encoding'
+            )
+    if not sheet.products:
         raise InputError("the file has headings but no products")
-    return products
+
+
+def _unscrambled(text: str) -> str | None:
+    """Gives what a text would be, if it were UTF-8 that had been read as Windows-1252."""
+    with suppress(UnicodeError):
+        return None if text.isascii() else text.encode("windows-1252").decode()
+    return None
 
 
 def _decoded(data: bytes, encoding: str) -> str:
@@ -87,42 +152,35 @@ def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         raise InputError(f"row {number + 1} has a quotation mark out of place") from error
 
 
-def _columns(record: list[str]) -> dict[str, int]:
-    headings = [re.sub(r"[^a-z]", "", cell.lower()) for cell in record]
-    best = {
-        field: next((h for h in names if h in headings), None) for field, names in HEADINGS.items()
-    }
-    return {field: headings.index(heading) for field, heading in best.items() if heading}
-
-
-def _header(text: str) -> tuple[str, int, list[str]]:
-    """The delimiter is the one that yields a row of headings."""
+def _header(text: str, chosen: Mapping[Role, str]) -> tuple[str, int, list[str]]:
+    """Finds the delimiter and the row that give the most known headings, or else the most cells."""
+    tried = []
     for delimiter in DELIMITERS:
         with suppress(InputError):
             for line, record in islice(_records(text, delimiter), HEADER_WITHIN):
-                if _columns(record).keys() >= {"sku", "name", "price"}:
+                found = candidates(record, chosen)
+                known = sum(bool(found[role]) for role in NEEDED)
+                if known == len(NEEDED):
                     return delimiter, line, record
-    raise InputError(
-        'no row has the headings "sku", "name" and "price" (and, if you like, "currency")'
-    )
+                tried.append((known, sum(map(bool, record)), -line, delimiter, record))
+    _, cells, line, delimiter, record = max(tried, default=(0, 0, 0, "", []))
+    if cells < len(NEEDED):
+        raise InputError(
+            'no row has the headings "sku", "name" and "price" (and, if you like, "currency")'
+        )
+    return delimiter, -line, record
 
 
-def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
-    delimiter, start, header = _header(text)
-    columns, folded = _columns(header), [cell.lower() for cell in header]
-    width = max(index for index, cell in enumerate(header) if cell) + 1
-    for index in columns.values():
-        if folded.count(folded[index]) > 1:
-            raise InputError(f'row {start} has the heading "{header[index]}" twice')
+def _rows(text: str, delimiter: str, start: int, header: Sequence[str]) -> Rows:
+    width, rows = max(index for index, cell in enumerate(header) if cell) + 1, Rows()
     for line, record in islice(_records(text, delimiter), start, None):
-        if not any(record) or record == header:
-            continue
         if any(record[width:]):
             raise InputError(
                 f'row {line} has more cells than headings; put quotes round any "{delimiter}"'
             )
-        padded = record + [""] * width
-        yield line, {field: padded[index] for field, index in columns.items()}
+        if any(record) and record != header:
+            rows.append((line, record + [""] * (len(header) - len(record))))
+    return rows
 
 
 def _sku(cell: str, padded: dict[str, str]) -> str:
@@ -143,7 +201,7 @@ def _price(cell: str, stated: str, default: str | None) -> tuple[str, str]:
     if not parts:
         raise ValueError(f'the price "{cell}" is not an amount such as 1.50')
     sign = (parts["before"] + parts["after"]).upper()
-    meant = SIGNS.get(sign) or ({sign} if sign in PLACES else set())
+    meant = currencies_of(sign)
     currency = stated or (next(iter(meant)) if len(meant) == 1 else default)
     if not currency:
         raise ValueError('it has no currency; add a "currency" column, or name one for the file')
