@@ -4,6 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 MOST_FAULTS_LISTED = 5
+PLAINER = {  # than pydantic's own words
+    "string_pattern_mismatch": "must start with a letter a-z or a digit, and hold only those "
+    "and _ . : @ + = -",
+    "int_parsing": "must be a whole number",
+    "decimal_parsing": "must be an amount such as 1.50",
+}
 
 
 class InputError(Exception):
@@ -28,6 +34,10 @@ class ConflictError(InputError):
     status = 409
 
 
+class ExistsError(InputError):
+    status = 412
+
+
 class TooLargeError(InputError):
     status = 413
 
@@ -45,5 +55,6 @@ def explain(faults: Sequence[Mapping[str, Any]]) -> str:
     lines = []
     for fault in faults[:MOST_FAULTS_LISTED]:
         place = ".".join(str(part) for part in fault["loc"] if part != "body") or "body"
-        lines.append(f"{place}: {fault['msg'].removeprefix('Value error, ')}")
+        cause = PLAINER.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
+        lines.append(f"{place}: {cause}")
     return "; ".join(lines)

@@ -56,7 +56,8 @@ class Intake:
                 self._files.check()
         with self._database.write() as session:
             cabinet = find_cabinet(session, opening.cabinet_id, lock=True)
-            cabinet.last_seen = now = time.time()
+            now = time.time()
+            cabinet.last_seen = cabinet.last_seen if opening.test else now
             opened_at = _opened_at(opening, now)
             setup = current_setup(session, cabinet, opened_at if opened_at < now else None)
             body = setup.model_dump_json()
@@ -68,6 +69,7 @@ class Intake:
                 cabinet_id=cabinet.id,
                 setup_id=setup_id,
                 opening=opening.model_dump(mode="json"),
+                kind=opening.kind,
                 opened_at=opened_at,
                 received_at=now,
                 reference=opening.reference,

@@ -67,6 +67,7 @@ class Camera(Body):
     shelf: Polygon
     ignore: list[Polygon] = Field(default=[], max_length=50)
     mode: Literal["video", "snapshot"] = "video"
+    name: Text | None = Field(None, exclude_if=lambda name: name is None)  # for people
 
 
 class Product(Body):

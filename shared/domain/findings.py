@@ -122,6 +122,7 @@ class Leg(Value):
     type: Direction
     t_ms: int
     reach: int | None = None  # numbered for each camera; None for a photo
+    box: Box | None = None  # the part of the frame round the crossing
     hand_seen: bool = False
     unseen: float  # the chance that it carried something that no track shows
     tracks: list[int] = []  # what it may have carried, as places in the findings' list

@@ -38,9 +38,7 @@ class CabinetConfig(Body):
 def find_cabinet(session: Session, cabinet_id: str, lock: bool = False) -> CabinetRow:
     row = session.get(CabinetRow, cabinet_id, with_for_update=lock)
     if row is None:
-        raise NotFoundError(
-            f'there is no cabinet "{cabinet_id}"; create it with PUT /v1/cabinets/{cabinet_id}'
-        )
+        raise NotFoundError(f'there is no cabinet "{cabinet_id}"')
     return row
 
 

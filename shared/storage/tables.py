@@ -61,6 +61,8 @@ class CabinetRow(Base):
     config: Mapped[Json]
     key_hash: Mapped[str] = mapped_column(unique=True)
     last_seen: Mapped[float | None]
+    name: Mapped[str | None]  # for people
+    state: Mapped[str] = mapped_column(server_default="active")  # or "paused", or "retired"
 
 
 class SetupRow(Base):
@@ -92,6 +94,7 @@ class VisitRow(Base):
         Index(None, "cabinet_id", "opened_at", "id"),
         Index(None, "cabinet_id", "status", "opened_at", "id"),
         Index(None, "reference", "opened_at", "id"),
+        Index(None, "kind", "opened_at", "id"),
         Index(None, "review_by", "id"),
     )
 
@@ -99,6 +102,7 @@ class VisitRow(Base):
     cabinet_id: Mapped[str] = mapped_column(ForeignKey("cabinets.id"))
     setup_id: Mapped[str] = mapped_column(ForeignKey("setups.id"))
     opening: Mapped[Json]
+    kind: Mapped[str] = mapped_column(server_default="sale")
     opened_at: Mapped[float]  # by the cabinet's clock if it was posted late, else `received_at`
     received_at: Mapped[float] = mapped_column(server_default="0")
     counts: Mapped[Json | None]  # frames by camera, as declared on closing
@@ -117,6 +121,8 @@ class VisitRow(Base):
     review_by: Mapped[float | None]  # its place in the review queue; None unless it is in it
     footage: Mapped[str] = mapped_column(default="whole")  # or "trimmed", or "erased"
     footage_due: Mapped[float | None] = mapped_column(index=True)  # when to trim or erase it
+    erased_by: Mapped[str | None]  # None if nobody did, or it expired
+    erased_at: Mapped[float | None]
 
 
 class LineRow(Base):
@@ -127,6 +133,17 @@ class LineRow(Base):
 
     visit_id: Mapped[str] = mapped_column(ForeignKey("visits.id"), primary_key=True)
     sku: Mapped[str] = mapped_column(primary_key=True)
+    opened_at: Mapped[float]
+
+
+class ReasonRow(Base):
+    """A row says that an order is, or once was, held for this reason."""
+
+    __tablename__ = "reasons"
+    __table_args__ = (Index(None, "code", "opened_at", "visit_id"),)
+
+    visit_id: Mapped[str] = mapped_column(ForeignKey("visits.id"), primary_key=True)
+    code: Mapped[str] = mapped_column(primary_key=True)
     opened_at: Mapped[float]
 
 

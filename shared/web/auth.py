@@ -17,6 +17,7 @@ from cabinet.shared.storage.tables import CabinetRow, LoginRow, UserRow
 
 Role = Literal["admin", "reviewer", "reader", "cabinet"]
 HOLDERS = {"reviewer": "a reviewer", "reader": "a read-only key", "cabinet": "a cabinet's key"}
+OPERATOR, READER = "operator key", "read-only key"  # as an order's history names them
 LOGIN_COOKIE = "cabinet_login"
 # Another site can make a browser send our cookie, but cannot make it add a header.
 CONSOLE_HEADER = "X-Cabinet-Console"
@@ -45,8 +46,8 @@ class Caller:
 def _identify(context: Context, key: str) -> Caller:
     hashed, settings = key_hash(key), context.settings
     fixed = {
-        Caller("admin", "operator key"): settings.operator_key,
-        Caller("reader", "read-only key"): settings.read_only_key,
+        Caller("admin", OPERATOR): settings.operator_key,
+        Caller("reader", READER): settings.read_only_key,
     }
     for caller, secret in fixed.items():
         if secret and hmac.compare_digest(hashed, key_hash(secret.get_secret_value())):

@@ -19,6 +19,7 @@ from cabinet.shared.domain.contract import Value
 # any data and common where it pays. Above a ninth, it cannot overrule the recogniser and settle.
 SWAP_SHARE = 1 / 6
 BEAM = 64  # states
+NEGLIGIBLE = 1e-6  # of a history
 # The chances that the video and the shelf photos are wrong, however sure of themselves.
 VIDEO_DOUBT, PHOTO_DOUBT = 0.005, 0.02
 
@@ -31,7 +32,7 @@ class Odds(Value):
     steepness: PositiveFloat  # the power of a leg's own odds
     return_steepness: PositiveFloat  # in its place, on the way in during a sale
     sharpness: PositiveFloat  # and of the recogniser's chances
-    take: PositiveFloat
+    take: PositiveFloat  # of an enrolled product
     put_back: PositiveFloat  # a return of something that is out
     stray: PositiveFloat  # a return while nothing is out, in a sale
     unknown: PositiveFloat  # a product that was never enrolled
@@ -66,6 +67,8 @@ def infer(movements: Sequence[Movement], odds: Odds, sale: bool) -> dict[Net, Be
             options = list(_options(movement, dict(net), odds, sale))
             total = sum(weight for _, _, weight in options)
             for happened, sku, weight in options:
+                if belief.chance * weight < NEGLIGIBLE * total:
+                    continue
                 units = Counter(dict(net))
                 units[sku] += happened * (1 if movement.type == "take" else -1)
                 steps = (*belief.steps, Step(movement, happened, sku, weight / total))
@@ -105,7 +108,7 @@ def _options(
         if not sale:
             prior = 1.0
         elif movement.type == "take":
-            prior = 1 if movement.skus is None else odds.take
+            prior = 1 if sku is None else odds.take
         else:
             prior = odds.put_back * (1 if sku in out else SWAP_SHARE) if out else odds.stray
         yield True, sku, (chance / (1 - chance)) ** power * prior * weight

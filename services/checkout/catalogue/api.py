@@ -1,16 +1,21 @@
 """Products and cabinets."""
 
 import time
+from typing import Literal
 
 from fastapi import APIRouter, Response
+from pydantic import ValidationError
 
 from cabinet.services.checkout.catalogue import editing
 from cabinet.services.checkout.catalogue.editing import Readiness
 from cabinet.shared.context import Context
-from cabinet.shared.domain.contract import Identifier, Product, Sku, Value
-from cabinet.shared.domain.money import NewPrice
+from cabinet.shared.domain.contract import Body, Identifier, Product, Sku, Text, Value
+from cabinet.shared.domain.money import CurrencyCode, NewPrice
+from cabinet.shared.errors import InputError, explain
 from cabinet.shared.storage.catalogue import CabinetConfig, find_cabinet
+from cabinet.shared.storage.tables import CabinetRow, ProductRow
 from cabinet.shared.web.auth import OPERATOR_ONLY, STAFF, Firmware
+from cabinet.shared.web.conditions import OnlyNew, refuse_existing
 
 
 class Listed(Product):
@@ -19,6 +24,17 @@ class Listed(Product):
 
 class NewProduct(Listed):
     price: NewPrice
+
+
+class ProductChange(Body):
+    name: Text | None = None
+    price: NewPrice | None = None
+    currency: CurrencyCode | None = None
+
+
+class CabinetChange(Body):
+    name: Text | None = None
+    state: Literal["active", "paused", "retired"] | None = None
 
 
 class Cabinet(CabinetConfig):
@@ -36,11 +52,25 @@ def routes(context: Context) -> APIRouter:
     operator = APIRouter(dependencies=[OPERATOR_ONLY])
 
     @operator.put("/products/{sku}")
-    def put_product(sku: Sku, product: NewProduct) -> Listed:
+    def put_product(sku: Sku, product: NewProduct, only_new: OnlyNew = None) -> Listed:
         """Visits that are already open keep the old price."""
         with database.write() as session:
+            if only_new:
+                refuse_existing(session, ProductRow, sku, "product")
             editing.put_products(session, {sku: product})
         return product.model_copy(update={"sku": sku})
+
+    @operator.patch("/products/{sku}")
+    def change_product(sku: Sku, change: ProductChange) -> Listed:
+        """Changes the fields that are given, and leaves the others as they now are."""
+        with database.write() as session:
+            fields = dict(editing.find_product(session, sku, lock=True))
+            try:
+                product = Listed(sku=sku, **fields | change.model_dump(exclude_none=True))
+            except ValidationError as error:
+                raise InputError(explain(error.errors())) from error
+            editing.put_products(session, {sku: product})
+        return product
 
     @router.get("/products/{sku}", dependencies=[STAFF])
     def get_product(sku: Sku) -> Listed:
@@ -48,12 +78,23 @@ def routes(context: Context) -> APIRouter:
             return Listed(sku=sku, **dict(editing.find_product(session, sku)))
 
     @operator.put("/cabinets/{cabinet_id}", response_model_exclude_none=True)
-    def put_cabinet(cabinet_id: Identifier, config: Cabinet, response: Response) -> Cabinet:
+    def put_cabinet(
+        cabinet_id: Identifier, config: Cabinet, response: Response, only_new: OnlyNew = None
+    ) -> Cabinet:
         """On creation the answer holds the cabinet's key, which is never shown again."""
         with database.write() as session:
+            if only_new:
+                refuse_existing(session, CabinetRow, cabinet_id, "cabinet")
             key = editing.put_cabinet(session, cabinet_id, config)
         response.status_code = 201 if key else 200
         return config.model_copy(update={"id": cabinet_id, "api_key": key})
+
+    @operator.patch("/cabinets/{cabinet_id}", status_code=204)
+    def change_cabinet(cabinet_id: Identifier, change: CabinetChange) -> None:
+        """Renames, pauses or retires it. Only an active cabinet may sell."""
+        with database.write() as session:
+            row = find_cabinet(session, cabinet_id, lock=True)
+            row.name, row.state = change.name or row.name, change.state or row.state
 
     @operator.get("/cabinets/{cabinet_id}", response_model_exclude_none=True)
     def get_cabinet(cabinet_id: Identifier) -> Cabinet:

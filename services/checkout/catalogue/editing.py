@@ -1,6 +1,6 @@
 """Changing products and cabinets, and whether a cabinet is fit to sell."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -28,8 +28,8 @@ class Readiness(Value):
     warnings: list[str]  # what would make some visits reviews
 
 
-def find_product(session: Session, sku: str) -> Product:
-    row = session.get(ProductRow, sku)
+def find_product(session: Session, sku: str, lock: bool = False) -> Product:
+    row = session.get(ProductRow, sku, with_for_update=lock)
     if row is None:
         raise NotFoundError(f'there is no product "{sku}"')
     return as_product(row)
@@ -70,18 +70,31 @@ def replace_key(session: Session, cabinet_id: str) -> str:
     return key
 
 
+def system_faults(context: Context) -> list[str]:
+    """Lists what keeps every cabinet from selling."""
+    faults = pipeline_faults(context.bus, context.settings.max_backlog_seconds)
+    try:
+        context.files.check()
+    except UnavailableError as outage:
+        faults.append(str(outage))
+    return faults
+
+
+def cabinet_faults(cabinet: CabinetRow, sellable: Set[str]) -> list[str]:
+    """Lists what keeps one cabinet from selling. `sellable` SKUs have a price and photos."""
+    faults = [] if cabinet.state == "active" else [f"it is {cabinet.state}"]
+    if sellable.isdisjoint(cabinet.config["skus"]):
+        faults.append("no product in its range has both a price and photos")
+    return faults
+
+
 def readiness(session: Session, context: Context, cabinet_id: str) -> Readiness:
-    setup = current_setup(session, find_cabinet(session, cabinet_id))
+    cabinet = find_cabinet(session, cabinet_id)
+    setup = current_setup(session, cabinet)
     enrolled = set(
         session.scalars(select(PhotoRow.sku).where(PhotoRow.sku.in_(setup.skus)).distinct())
     )
     warnings = [f'"{sku}" has no price' for sku in setup.skus if sku not in setup.products]
     warnings += [f'"{sku}" has no photos' for sku in setup.skus if sku not in enrolled]
-    reasons = pipeline_faults(context.bus, context.settings.max_backlog_seconds)
-    try:
-        context.files.check()
-    except UnavailableError as outage:
-        reasons.append(str(outage))
-    if enrolled.isdisjoint(setup.products):
-        reasons.append("no product in its range has both a price and photos")
+    reasons = system_faults(context) + cabinet_faults(cabinet, enrolled & setup.products.keys())
     return Readiness(may_sell=not reasons, reasons=reasons, warnings=warnings)

@@ -10,13 +10,20 @@ from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from cabinet.services.checkout.catalogue.editing import find_product
+from cabinet.services.checkout.catalogue.editing import cabinet_faults, find_product
+from cabinet.services.checkout.orders.stock import locked_stock
 from cabinet.shared.domain.contract import Body, Identifier, Order, ReasonCode, Value
-from cabinet.shared.domain.money import NewPrice, exact
+from cabinet.shared.domain.money import CurrencyCode, NewPrice, exact
 from cabinet.shared.errors import InputError, NotFoundError
 from cabinet.shared.storage.catalogue import current_setup, find_cabinet, keep_past_prices
-from cabinet.shared.storage.database import upsert
-from cabinet.shared.storage.tables import CabinetRow, StockRow, VisitRow
+from cabinet.shared.storage.tables import (
+    CabinetRow,
+    ChangeRow,
+    PhotoRow,
+    ProductRow,
+    StockRow,
+    VisitRow,
+)
 
 SILENT_SECONDS = 300  # five heartbeats missed
 CAMERA_FAULTS = {
@@ -32,6 +39,9 @@ Count = Annotated[int, Field(ge=0, le=1_000_000)]
 
 class Summary(Value):
     id: str
+    name: str
+    state: str
+    may_not_sell: list[str]  # why; empty if it may
     skus: int
     cameras: list[str]
     last_seen: datetime | None
@@ -57,6 +67,7 @@ class SlotChange(Body):
     quantity: Count | None = None
     target: Count | None = None
     price: NewPrice | None = None
+    currency: CurrencyCode | None = None  # of that price; else the slot's present one
 
 
 class Copy(Body):
@@ -70,19 +81,23 @@ def _refill(row: StockRow) -> int:
 
 
 def silent_cabinets(session: Session) -> int:
-    return (
-        session.scalar(
-            select(func.count()).where(CabinetRow.last_seen < time.time() - SILENT_SECONDS)
-        )
-        or 0
+    silent = CabinetRow.last_seen < time.time() - SILENT_SECONDS
+    return session.scalar(select(func.count()).where(silent, CabinetRow.state != "retired")) or 0
+
+
+def summaries(session: Session, after: str, limit: int, faults: list[str]) -> list[Summary]:
+    """`faults` are those of the whole system."""
+    # As the system last judged a real visit: a person's decision mends no camera, nor does a test.
+    latest = (
+        select(ChangeRow.order)
+        .join(VisitRow)
+        .where(VisitRow.cabinet_id == CabinetRow.id, ChangeRow.author.is_(None))
+        .order_by(VisitRow.opened_at.desc(), VisitRow.id.desc(), ChangeRow.number.desc())
     )
-
-
-def summaries(session: Session, after: str, limit: int) -> list[Summary]:
-    decided = (VisitRow.cabinet_id == CabinetRow.id) & (VisitRow.revision > 0)
-    latest = select(VisitRow.order).where(decided).order_by(VisitRow.opened_at.desc()).limit(1)
-    query = select(CabinetRow, latest.scalar_subquery()).where(CabinetRow.id > after)
+    query = select(CabinetRow, latest.limit(1).scalar_subquery()).where(CabinetRow.id > after)
     rows = session.execute(query.order_by(CabinetRow.id).limit(limit)).all()
+    photographed = select(PhotoRow.sku).where(PhotoRow.sku.in_(select(ProductRow.sku)))
+    sellable = set(session.scalars(photographed.distinct()))
     ranges = {cabinet.id: set(cabinet.config["skus"]) for cabinet, _ in rows}
     short = select(StockRow).where(
         StockRow.cabinet_id.in_(ranges), StockRow.target > StockRow.quantity
@@ -93,6 +108,9 @@ def summaries(session: Session, after: str, limit: int) -> list[Summary]:
     return [
         Summary(
             id=cabinet.id,
+            name=cabinet.name or cabinet.id,
+            state=cabinet.state,
+            may_not_sell=faults + cabinet_faults(cabinet, sellable),
             skus=len(ranges[cabinet.id]),
             cameras=list(cabinet.config["cameras"]),
             last_seen=datetime.fromtimestamp(cabinet.last_seen, UTC) if cabinet.last_seen else None,
@@ -134,9 +152,7 @@ def slots(session: Session, cabinet_id: str) -> list[Slot]:
 def change_slot(session: Session, cabinet_id: str, sku: str, change: SlotChange) -> None:
     if sku not in find_cabinet(session, cabinet_id).config["skus"]:
         raise NotFoundError(f'cabinet "{cabinet_id}" does not stock "{sku}"')
-    blank = upsert(session, StockRow).values(cabinet_id=cabinet_id, sku=sku)
-    session.execute(blank.on_conflict_do_nothing())
-    row = session.get_one(StockRow, (cabinet_id, sku), with_for_update=True)
+    row = locked_stock(session, cabinet_id, sku)
     if change.quantity is not None:
         row.quantity, row.counted_at = change.quantity, time.time()
     if "target" in change.model_fields_set:
@@ -144,7 +160,7 @@ def change_slot(session: Session, cabinet_id: str, sku: str, change: SlotChange)
     if "price" in change.model_fields_set:
         keep_past_prices(session, cabinet_id, [row])
     if change.price is not None:
-        row.currency = find_product(session, sku).currency
+        row.currency = change.currency or row.currency or find_product(session, sku).currency
         try:
             row.price = str(exact(change.price, row.currency))
         except ValueError as error:

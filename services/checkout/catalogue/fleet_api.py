@@ -1,15 +1,18 @@
 """Lists of products and cabinets, stock, and changes to many at once."""
 
+import unicodedata
 from decimal import Decimal
+from itertools import islice
 
 from fastapi import APIRouter
 from sqlalchemy import delete, func, select
 
-from cabinet.services.checkout.catalogue import fleet
+from cabinet.services.checkout.catalogue import editing, fleet
 from cabinet.services.checkout.catalogue.fleet import Copy, Slot, SlotChange, Summary
 from cabinet.services.checkout.orders.search import Limit
 from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Identifier, Sku, Text, Value
+from cabinet.shared.storage.outages import OUTAGES, describe
 from cabinet.shared.storage.tables import PhotoRow, ProductRow
 from cabinet.shared.web.auth import OPERATOR_ONLY, STAFF
 
@@ -34,6 +37,10 @@ class Stock(Value):
     stock: list[Slot]
 
 
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().strip()
+
+
 def routes(context: Context) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["catalogue"], dependencies=[STAFF])
     database, operator = context.database, [OPERATOR_ONLY]
@@ -45,11 +52,14 @@ def routes(context: Context) -> APIRouter:
         """Lists the products in order of SKU. `q` is part of a SKU or name."""
         photo = select(func.min(PhotoRow.id)).where(PhotoRow.sku == ProductRow.sku).label("photo")
         query = select(*ProductRow.__table__.columns, photo).where(ProductRow.sku > (after or ""))
-        if q:
-            query = query.where(
-                (ProductRow.sku + " " + ProductRow.name).icontains(q, autoescape=True)
-            )
         with database.read() as session:
+            if q:  # the databases fold the case of ASCII letters only
+                texts = select(ProductRow.sku, ProductRow.name).where(
+                    ProductRow.sku > (after or "")
+                )
+                listed, wanted = session.execute(texts.order_by(ProductRow.sku)).all(), _folded(q)
+                found = (sku for sku, name in listed if wanted in _folded(f"{sku} {name}"))
+                query = query.where(ProductRow.sku.in_(list(islice(found, limit))))
             rows = session.execute(query.order_by(ProductRow.sku).limit(limit)).mappings()
             return Products(products=[Entry.model_validate(row) for row in rows])
 
@@ -61,8 +71,12 @@ def routes(context: Context) -> APIRouter:
 
     @router.get("/cabinets")
     def list_cabinets(after: Identifier | None = None, limit: Limit = 500) -> Cabinets:
+        try:
+            faults = editing.system_faults(context)
+        except OUTAGES as outage:
+            faults = [describe(outage)]
         with database.read() as session:
-            return Cabinets(cabinets=fleet.summaries(session, after or "", limit))
+            return Cabinets(cabinets=fleet.summaries(session, after or "", limit, faults))
 
     @router.get("/cabinets/{cabinet_id}/stock")
     def get_stock(cabinet_id: Identifier) -> Stock:

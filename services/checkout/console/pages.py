@@ -7,7 +7,8 @@ from fastapi.responses import FileResponse
 
 from cabinet.shared.errors import NotFoundError
 
-FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir()}
+STATIC = Path(__file__).parent / "static"
+FILES = {path.relative_to(STATIC).as_posix(): path for path in STATIC.rglob("*.*")}
 POLICY = "default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'; base-uri 'none'"
 
 
@@ -18,7 +19,7 @@ def routes() -> APIRouter:
     async def page() -> FileResponse:
         return FileResponse(FILES["index.html"], headers={"Content-Security-Policy": POLICY})
 
-    @router.get("/static/{name}")
+    @router.get("/static/{name:path}")
     async def static(name: str) -> FileResponse:
         if name not in FILES:
             raise NotFoundError("there is no such file")

@@ -22,16 +22,17 @@ _hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)  # O
 _hashing = BoundedSemaphore(2)  # anyone may try a password, so bound the memory that they can take
 
 
-def put_user(session: Session, name: str, role: str, password: str | None) -> None:
+def put_user(session: Session, name: str, role: str | None, password: str | None) -> UserRow:
     user = session.get(UserRow, name, with_for_update=True)
-    if user is None and password is None:
-        raise InputError("a new user needs a password")
+    if user is None and not (role and password):
+        raise InputError("a new user needs a password and a role")
     user = user or UserRow(name=name)
-    user.role = role
+    user.role = role or user.role
     if password is not None:
         user.password_hash, user.failures = _hasher.hash(password), 0
         session.add(user)
         session.execute(delete(LoginRow).filter_by(user=name))
+    return user
 
 
 def log_in(database: Database, name: str, password: str) -> str:

@@ -1,5 +1,6 @@
 """Signing in, and who may."""
 
+import unicodedata
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request, Response
@@ -8,12 +9,30 @@ from sqlalchemy import delete, select
 
 from cabinet.services.checkout.console import users
 from cabinet.shared.context import Context
-from cabinet.shared.domain.contract import Body, Identifier, Text, Value
+from cabinet.shared.domain.contract import Body, Text, Value
 from cabinet.shared.errors import ConflictError, NotFoundError
 from cabinet.shared.storage.tables import LoginRow, UserRow
-from cabinet.shared.web.auth import LOGIN_COOKIE, OPERATOR_ONLY, STAFF, Staff, key_hash
+from cabinet.shared.web.auth import (
+    LOGIN_COOKIE,
+    OPERATOR,
+    OPERATOR_ONLY,
+    READER,
+    STAFF,
+    Staff,
+    key_hash,
+)
+from cabinet.shared.web.conditions import OnlyNew, refuse_existing
 
-Name = Annotated[Identifier, AfterValidator(str.lower)]  # phones capitalise what is typed
+
+def _as_stored(name: str) -> str:
+    """Phones capitalise what is typed, and add a space after it."""
+    name = unicodedata.normalize("NFC", name).strip().lower()
+    if "/" in name or not name.strip(".") or name in (OPERATOR, READER):
+        raise ValueError('must not hold "/", be only dots, or be the name of a key')
+    return name
+
+
+Name = Annotated[Text, AfterValidator(_as_stored)]
 
 
 class User(Value):
@@ -26,8 +45,9 @@ class Users(Value):
 
 
 class Account(Body):
-    role: Literal["admin", "reviewer"]
-    password: Annotated[Text, Field(min_length=10)] | None = None  # unchanged if absent
+    # Each stays as it is if absent.
+    role: Literal["admin", "reviewer"] | None = None
+    password: Annotated[Text, Field(min_length=10)] | None = None
     name: str | None = None  # ignored
 
 
@@ -71,11 +91,15 @@ def routes(context: Context) -> APIRouter:
             return Users(users=[User(name=row.name, role=row.role) for row in rows])
 
     @router.put("/users/{name}", dependencies=[OPERATOR_ONLY])
-    def put_user(name: Name, account: Account) -> User:
+    def put_user(name: Name, account: Account, caller: Staff, only_new: OnlyNew = None) -> User:
         """A new password signs the user out everywhere."""
+        if name == caller.name and account.role == "reviewer":
+            raise ConflictError("you cannot give up your own role; ask another admin")
         with database.write() as session:
-            users.put_user(session, name, account.role, account.password)
-        return User(name=name, role=account.role)
+            if only_new:
+                refuse_existing(session, UserRow, name, "person")
+            user = users.put_user(session, name, account.role, account.password)
+            return User(name=name, role=user.role)
 
     @router.get("/users/{name}", dependencies=[OPERATOR_ONLY])
     def get_user(name: Name) -> User:

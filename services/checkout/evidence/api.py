@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 from fastapi import APIRouter, Response
 from pydantic import NonNegativeInt
@@ -20,7 +21,7 @@ from cabinet.shared.storage.visits import find_visit, setup_of
 from cabinet.shared.vision.clips import annotated, write_video
 from cabinet.shared.vision.images import PNG_START, shrink
 from cabinet.shared.vision.video import Picture
-from cabinet.shared.web.auth import OPERATOR_ONLY, STAFF
+from cabinet.shared.web.auth import OPERATOR_ONLY, STAFF, Staff
 
 CLIP_SIDE = 960
 VISITS_SEARCHED = 20  # for a frame to draw regions on
@@ -28,6 +29,8 @@ VISITS_SEARCHED = 20  # for a frame to draw regions on
 
 class Seen(Value):
     footage: str  # "whole", "trimmed" or "erased"
+    erased_by: str | None
+    erased_at: datetime | None
     setup: Setup
     frames: dict[str, list[tuple[int, int]]]  # the seq and t_ms of those kept, by camera
     legs: list[Leg]
@@ -59,6 +62,8 @@ def routes(context: Context, retention: Retention) -> APIRouter:
         frames = {name: [(f.seq, f.t_ms) for f in evidence.kept(name)] for name in setup.cameras}
         return Seen(
             footage=visit.footage,
+            erased_by=visit.erased_by,
+            erased_at=datetime.fromtimestamp(visit.erased_at, UTC) if visit.erased_at else None,
             setup=setup,
             frames=frames,
             legs=evidence.legs,
@@ -66,9 +71,9 @@ def routes(context: Context, retention: Retention) -> APIRouter:
         )
 
     @router.delete("/orders/{visit_id}/evidence", status_code=204, dependencies=[OPERATOR_ONLY])
-    def erase_evidence(visit_id: Identifier) -> None:
+    def erase_evidence(visit_id: Identifier, caller: Staff) -> None:
         """Erases the visit's footage for good. The order stays."""
-        retention.erase(visit_id)
+        retention.erase(visit_id, caller.name)
 
     @router.get("/orders/{visit_id}/frames/{camera}/{seq}", response_class=Response)
     def get_frame(visit_id: Identifier, camera: Identifier, seq: int) -> Response:

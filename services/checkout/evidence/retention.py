@@ -37,7 +37,7 @@ class Retention:
         self._database, self._files = context.database, context.files
         self._kept_seconds = context.settings.evidence_days * DAY_SECONDS
 
-    def erase(self, visit_id: str) -> None:
+    def erase(self, visit_id: str, author: str) -> None:
         with self._database.write() as session:
             visit = find_visit(session, visit_id, lock=True)
             if visit.status == "pending":
@@ -47,6 +47,8 @@ class Retention:
             # Sealed, so that late frames are dropped. Due again soon, for any that are under way.
             again = visit.footage != "erased"
             visit.footage, visit.sealed = "erased", True
+            if again:
+                visit.erased_by, visit.erased_at = author, time.time()
             visit.footage_due = time.time() + RETRY_SECONDS if again else visit.footage_due
         self._files.remove(visit_folder(visit_id))
 

@@ -10,7 +10,9 @@ from datetime import UTC, datetime
 from typing import IO
 from urllib.parse import quote
 from zipfile import ZipFile
+from zoneinfo import ZoneInfo
 
+from pydantic import Field
 from sqlalchemy import select
 
 from cabinet.services.checkout.evidence.retention import track_crop
@@ -31,17 +33,21 @@ COLUMNS = (
 )
 # What a spreadsheet would run as a formula, or read as a number or date and so change.
 NOT_TEXT = re.compile(r"\s*[=+\-@].*|[\d\s.,:/-]+|\d+[eE]\d+", re.DOTALL)
-EARLIEST, LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+EARLIEST, LATEST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 30, tzinfo=UTC)  # in any zone
 
 
-def orders_csv(database: Database, filters: Filters) -> Iterator[str]:
+class Export(Filters):
+    timezone: ZoneInfo = Field(ZoneInfo("UTC"), description="Such as Europe/Berlin.")
+
+
+def orders_csv(database: Database, export: Export) -> Iterator[str]:
     """Yields a page at a time, each from its own session, so that a slow reader holds nothing."""
     yield "\ufeff" + _lines([COLUMNS.split()])  # without the mark, Excel does not read UTF-8
-    cursor = None
+    cursor, filters = None, export.model_dump(exclude={"timezone"})
     while True:
         with database.read() as session:
-            page = find_orders(session, Page(**dict(filters), cursor=cursor, limit=500))
-        yield _lines([_row(order) for order in page.orders if not order.test])
+            page = find_orders(session, Page(**filters, cursor=cursor, limit=500))
+        yield _lines([_row(order, export.timezone) for order in page.orders if not order.test])
         if not (cursor := page.next):
             return
 
@@ -56,9 +62,11 @@ def _text(value: str) -> str:
     return f"'{value}" if NOT_TEXT.fullmatch(value) else value
 
 
-def _row(order: Order) -> list[object]:
+def _row(order: Order, timezone: ZoneInfo) -> list[object]:
     return [
-        min(max(order.opened_at, EARLIEST), LATEST).astimezone(UTC).isoformat(timespec="seconds"),
+        min(max(order.opened_at, EARLIEST), LATEST)
+        .astimezone(timezone)
+        .isoformat(timespec="seconds"),
         _text(order.visit_id),
         _text(order.cabinet_id),
         order.kind,

@@ -17,13 +17,14 @@ from cabinet.services.checkout.orders.search import (
     Orders,
     Page,
     Queue,
+    Totals,
     as_change,
 )
 from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Identifier, Order, Value
 from cabinet.shared.storage.tables import ChangeRow
 from cabinet.shared.storage.visits import find_visit
-from cabinet.shared.web.auth import FLEET_READERS, OPERATOR_ONLY, Staff
+from cabinet.shared.web.auth import FLEET_READERS, OPERATOR_ONLY, STAFF, Staff
 
 
 class Changes(Value):
@@ -51,6 +52,12 @@ def routes(context: Context) -> APIRouter:
         with database.read() as session:
             return search.find_orders(session, page)
 
+    @router.get("/totals")
+    def get_totals(filters: Annotated[Filters, Query()]) -> Totals:
+        """Counts the orders that match, tests aside, and adds up those that are settled."""
+        with database.read() as session:
+            return search.add_up(session, filters)
+
     @router.get("/reviews")
     def list_reviews(limit: Limit = 50) -> Queue:
         """Lists the orders that need a person, those whose holds expire soonest first."""
@@ -62,6 +69,12 @@ def routes(context: Context) -> APIRouter:
         """Confirms, corrects or voids an order. 409 if it has changed since `revision`."""
         with database.write() as session:
             return review.resolve(session, visit_id, resolution, caller.name)
+
+    @router.post("/orders/{visit_id}/quote", dependencies=[STAFF])
+    def quote(visit_id: Identifier, resolution: review.Resolution) -> review.Quote:
+        """Prices a resolution, and changes nothing."""
+        with database.read() as session:
+            return review.quote(session, find_visit(session, visit_id), resolution)
 
     @router.get("/orders/{visit_id}/history")
     def get_history(visit_id: Identifier) -> Changes:
@@ -78,8 +91,8 @@ def routes(context: Context) -> APIRouter:
         return Feed(changes=changes, cursor=changes[-1].number if changes else after)
 
     @router.get("/exports/orders.csv", response_class=StreamingResponse)
-    def export_orders(filters: Annotated[Filters, Query()]) -> StreamingResponse:
-        return _download(exports.orders_csv(database, filters), "orders.csv", "text/csv")
+    def export_orders(export: Annotated[exports.Export, Query()]) -> StreamingResponse:
+        return _download(exports.orders_csv(database, export), "orders.csv", "text/csv")
 
     @router.get(
         "/exports/reviewed.zip", response_class=StreamingResponse, dependencies=[OPERATOR_ONLY]

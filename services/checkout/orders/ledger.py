@@ -1,11 +1,11 @@
 """The only place where an order changes: in one transaction with all that follows from it."""
 
 import time
-from collections import Counter
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from cabinet.services.checkout.orders.stock import move_stock
 from cabinet.shared.domain.contract import Order
 from cabinet.shared.errors import ConflictError
 from cabinet.shared.messaging.visit_state import AFTER_SEAL_SECONDS
@@ -16,7 +16,7 @@ from cabinet.shared.storage.tables import (
     ChangeRow,
     DeliveryRow,
     LineRow,
-    StockRow,
+    ReasonRow,
     VisitRow,
     WebhookRow,
 )
@@ -28,6 +28,11 @@ def order_of(visit: VisitRow) -> Order:
     return Order.model_validate(visit.order)
 
 
+def require_revision(visit: VisitRow, revision: int) -> None:
+    if visit.revision != revision:
+        raise ConflictError("the order has changed since you opened it; look at it again")
+
+
 def revise(
     session: Session,
     visit: VisitRow,
@@ -37,10 +42,7 @@ def revise(
     note: str | None = None,
 ) -> Order:
     """Stores `order` as the revision after the one that it was made from. Lock `visit` first."""
-    if visit.revision != order.revision:
-        raise ConflictError(
-            f"the order is now at revision {visit.revision}, not {order.revision}; look at it again"
-        )
+    require_revision(visit, order.revision)
     revision = max(order.revision + 1, count_of(session, LEAST_REVISION))
     before, after = order_of(visit), order.model_copy(update={"revision": revision})
     queued = after.status == "needs_review" and not after.test
@@ -52,8 +54,11 @@ def revise(
     session.add_all(
         LineRow(visit_id=visit.id, sku=item.sku, opened_at=visit.opened_at) for item in after.items
     )
+    for code in {reason.code for reason in after.reasons}:
+        row = {"visit_id": visit.id, "code": code.value, "opened_at": visit.opened_at}
+        session.execute(upsert(session, ReasonRow).values(row).on_conflict_do_nothing())
     if not after.test:
-        _move_stock(session, visit, before, after)
+        move_stock(session, visit, before, after)
         earlier = select(ChangeRow.number).filter_by(visit_id=visit.id, type="order.settled")
         again = before.revision and after.status == "settled" and session.scalar(earlier.limit(1))
         kind = "corrected" if again else after.status
@@ -85,29 +90,3 @@ def _publish(session: Session, change: ChangeRow) -> None:
         DeliveryRow(webhook=name, change=change.number, status="waiting", attempts=0, due=change.at)
         for name in session.scalars(select(WebhookRow.name)).all()
     )
-
-
-def _stock_change(order: Order) -> dict[str, int]:
-    if order.status != "settled":
-        return {}
-    gone = {item.sku: -item.quantity for item in order.items}
-    return gone | {units.sku: units.quantity for units in order.put_in}
-
-
-def _move_stock(session: Session, visit: VisitRow, before: Order, after: Order) -> None:
-    change = Counter(_stock_change(after))
-    change.subtract(_stock_change(before))
-    # A count made since the visit has already seen whatever really happened in it.
-    uncounted = StockRow.counted_at.is_(None) | (StockRow.counted_at < visit.opened_at)
-    for sku, units in sorted(change.items()):
-        if units:
-            row = upsert(session, StockRow).values(
-                cabinet_id=visit.cabinet_id, sku=sku, quantity=units
-            )
-            session.execute(
-                row.on_conflict_do_update(
-                    index_elements=["cabinet_id", "sku"],
-                    set_={"quantity": StockRow.quantity + units},
-                    where=uncounted,
-                )
-            )

@@ -1,28 +1,46 @@
 """Finding orders. Every query walks an index, so a page costs the same among a million."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import AwareDatetime, Field
 from sqlalchemy import Select, func, select, tuple_
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
-from cabinet.shared.domain.contract import Identifier, Order, Status, Text, Value
-from cabinet.shared.storage.tables import ChangeRow, LineRow, VisitRow
+from cabinet.shared.domain.contract import (
+    Body,
+    Identifier,
+    Kind,
+    Order,
+    ReasonCode,
+    Status,
+    Text,
+    Value,
+)
+from cabinet.shared.errors import TooLargeError
+from cabinet.shared.storage.tables import ChangeRow, LineRow, ReasonRow, VisitRow
 
 SHORT_ID = 8  # characters of a visit's id that the console shows, and that find it
 MOST_BY_SHORT_ID = 1000
+MOST_ADDED = 100_000
+# A query, with the columns that its index is sorted by.
+IndexQuery = tuple[Select[Any], InstrumentedAttribute[float], InstrumentedAttribute[str]]
+REASON_INDEX = ReasonRow.opened_at, ReasonRow.visit_id
 Limit = Annotated[int, Field(ge=1, le=500)]
 Number = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-class Filters(Value):
+class Filters(Body):
     q: Text | None = Field(
         None, description="A visit's id or its start, a reference, a cabinet or a SKU."
     )
     status: Status | None = None
     cabinet_id: Identifier | None = None
+    kind: Kind | None = None
+    reason: ReasonCode | None = Field(None, description="It is, or once was, held for this.")
     since: AwareDatetime | None = None
     until: AwareDatetime | None = None
 
@@ -35,6 +53,11 @@ class Page(Filters):
 class Orders(Value):
     orders: list[Order]
     next: str | None
+
+
+class Totals(Value):
+    orders: dict[Status, int]
+    charged: dict[str, Decimal]  # by currency
 
 
 class Queue(Value):
@@ -54,16 +77,7 @@ class Change(Value):
 def find_orders(session: Session, page: Page) -> Orders:
     """Finds a page of the orders that match, newest first."""
     rows: dict[str, VisitRow] = {}
-    for query, time, visit_id in _index_queries(page.q):
-        for column, wanted in (
-            (VisitRow.status, page.status),
-            (VisitRow.cabinet_id, page.cabinet_id),
-        ):
-            query = query.where(column == wanted) if wanted else query
-        if page.since:
-            query = query.where(time >= page.since.timestamp())
-        if page.until:
-            query = query.where(time < page.until.timestamp())
+    for query, time, visit_id in _matching(page):
         if page.cursor:
             last = session.scalar(select(VisitRow.opened_at).filter_by(id=page.cursor)) or 0
             query = query.where(tuple_(time, visit_id) < (last, page.cursor))
@@ -74,12 +88,42 @@ def find_orders(session: Session, page: Page) -> Orders:
     return Orders(orders=_orders(shown), next=shown[-1].id if len(newest) > page.limit else None)
 
 
-def _index_queries(
-    text: str | None,
-) -> Iterator[tuple[Select[Any], InstrumentedAttribute[float], InstrumentedAttribute[str]]]:
-    """Builds a query for each index that may hold the text, with the columns to sort it by."""
+def add_up(session: Session, filters: Filters) -> Totals:
+    """Counts the orders that match, tests aside, and adds up those that are settled."""
+    body = VisitRow.order
+    columns = VisitRow.id, VisitRow.status, body["total"].as_string(), body["currency"].as_string()
+    real = body["test"].as_boolean().is_not(True)
+    queries = (x.with_only_columns(*columns).where(real) for x, _, _ in _matching(filters))
+    rows = {tuple(row) for x in queries for row in session.execute(x.limit(MOST_ADDED + 1))}
+    if len(rows) > MOST_ADDED:
+        raise TooLargeError(f"more than {MOST_ADDED:,} orders match; choose fewer days to add up")
+    charged = defaultdict[str, Decimal](Decimal)
+    for _, status, total, currency in rows:
+        if status == "settled" and currency:
+            charged[currency] += Decimal(total)
+    return Totals(orders=Counter(status for _, status, _, _ in rows), charged=charged)
+
+
+def _matching(filters: Filters) -> Iterator[IndexQuery]:
+    for query, time, visit_id in _index_queries((filters.q or "").strip()):
+        if filters.reason:
+            query = query.join(ReasonRow, ReasonRow.visit_id == VisitRow.id)
+            query = query.where(ReasonRow.code == filters.reason.value)
+            time, visit_id = (time, visit_id) if filters.q else REASON_INDEX
+        for name in ("status", "cabinet_id", "kind"):
+            if wanted := getattr(filters, name):
+                query = query.where(getattr(VisitRow, name) == wanted)
+        if filters.since:
+            query = query.where(time >= filters.since.timestamp())
+        if filters.until:
+            query = query.where(time < filters.until.timestamp())
+        yield query, time, visit_id
+
+
+def _index_queries(text: str) -> Iterator[IndexQuery]:
+    """Builds a query for each index that may hold the text."""
     visits, columns = select(VisitRow), (VisitRow.opened_at, VisitRow.id)
-    if not (text := (text or "").strip()):
+    if not text:
         yield visits, *columns
         return
     named = aliased(VisitRow)

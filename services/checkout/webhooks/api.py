@@ -8,7 +8,7 @@ from typing import Literal
 
 from fastapi import APIRouter
 from pydantic import HttpUrl
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from cabinet.services.checkout.orders.search import Limit, Number
@@ -18,8 +18,10 @@ from cabinet.shared.errors import NotFoundError
 from cabinet.shared.storage.database import upsert
 from cabinet.shared.storage.tables import ChangeRow, DeliveryRow, WebhookRow
 from cabinet.shared.web.auth import OPERATOR_ONLY
+from cabinet.shared.web.conditions import OnlyNew, refuse_existing
 
 DeliveryStatus = Literal["waiting", "delivered", "failed"]
+UNDELIVERED = DeliveryRow.status.in_(["waiting", "failed"])
 
 
 class Receiver(Body):
@@ -31,6 +33,7 @@ class Receiver(Body):
 
 class Receivers(Value):
     webhooks: list[Receiver]
+    backlog: dict[str, int]  # by webhook: the deliveries that have been tried, and not got through
 
 
 class Delivery(Value):
@@ -67,16 +70,24 @@ def routes(context: Context) -> APIRouter:
     def list_webhooks() -> Receivers:
         with database.read() as session:
             names = session.scalars(select(WebhookRow.name).order_by("name")).all()
-            return Receivers(webhooks=[_receiver(session, name) for name in names])
+            stuck = select(DeliveryRow.webhook, func.count()).where(
+                UNDELIVERED, DeliveryRow.error.is_not(None)
+            )
+            return Receivers(
+                webhooks=[_receiver(session, name) for name in names],
+                backlog=dict(session.execute(stuck.group_by(DeliveryRow.webhook)).all()),
+            )
 
     @router.put("/{name}")
-    def put_webhook(name: Identifier, receiver: Receiver) -> Receiver:
+    def put_webhook(name: Identifier, receiver: Receiver, only_new: OnlyNew = None) -> Receiver:
         """It hears of every change from now on. Its secret is made once and kept."""
         secret, url = (
             "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode(),
             str(receiver.url),
         )
         with database.write() as session:
+            if only_new:
+                refuse_existing(session, WebhookRow, name, "webhook")
             row = upsert(session, WebhookRow).values(name=name, url=url, secret=secret)
             session.execute(row.on_conflict_do_update(index_elements=["name"], set_={"url": url}))
             return _receiver(session, name)
@@ -108,11 +119,10 @@ def routes(context: Context) -> APIRouter:
 
     @router.post("/{name}/resend", status_code=204)
     def resend(name: Identifier, which: Resend) -> None:
-        undelivered = DeliveryRow.status.in_(["waiting", "failed"])
-        chosen = undelivered if which.change is None else DeliveryRow.change == which.change
+        chosen = UNDELIVERED if which.change is None else DeliveryRow.change == which.change
         with database.write() as session:
             _receiver(session, name)
             again = update(DeliveryRow).where(DeliveryRow.webhook == name, chosen)
-            session.execute(again.values(status="waiting", attempts=0, due=time.time()))
+            session.execute(again.values(status="waiting", attempts=0, error=None, due=time.time()))
 
     return router

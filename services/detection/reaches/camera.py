@@ -156,6 +156,7 @@ def read_streak(
             type=plan.tip.type,
             t_ms=video.frames[plan.tip.row].t_ms,
             reach=number,
+            box=plan.box,
             hand_seen=cues.hand_chance > 0.5,
             unseen=max(unseen, UNREAD_CHANCE * streak.strength * video.is_cut_off(plan)),
         )

@@ -12,7 +12,7 @@ from cabinet.services.detection.inference.geometry import border_gap, gap, in_re
 from cabinet.services.detection.reaches.edge import Edge
 from cabinet.services.detection.reaches.streaks import Streak, Tip
 from cabinet.shared.domain.contract import Polygon
-from cabinet.shared.domain.findings import Frame
+from cabinet.shared.domain.findings import Box, Frame
 from cabinet.shared.vision.arrays import Floats, Image
 from cabinet.shared.vision.batching import Batcher
 from cabinet.shared.vision.images import GREY
@@ -59,6 +59,18 @@ class LegPlan:
     resting: list[Frame]
     edge: Edge
     turned: bool = False  # for a second look
+
+    @property
+    def window(self) -> "Window":
+        """Places the first crop, a little out from the tip."""
+        tip = self.tip
+        return Window(tip.point + 0.2 * tip.side * np.array(tip.heading), tip.side)
+
+    @property
+    def box(self) -> Box:
+        corners = self.window.place(np.array([0, 0, 1, 1])) / self.edge.size
+        x1, y1, x2, y2 = corners.round(4).ravel().tolist()
+        return x1, y1, x2, y2
 
     @property
     def key(self) -> str:
@@ -165,7 +177,7 @@ def follow_leg(
         found = _points(step, frame, window, crop, empty, detector.detect(crop, plan.turned))
         return [one for one in found if not in_regions(one.centre / size, ignore)]
 
-    window = Window(tip.point + 0.2 * tip.side * np.array(tip.heading), tip.side)
+    window = plan.window
     focus, points, carried = np.array(tip.point), list[LegPoint](), list[LegPoint]()
     resumed = window, focus
     for step, frame in plan.frames.items():

@@ -1,7 +1,10 @@
 // Calls to the REST API, as the signed-in user.
 
-export const session = { user: null };
-export const isAdmin = () => session.user.role === "admin";
+import { store } from "./store.js";
+
+export const user = store(undefined); // null once it is known that nobody is signed in
+export const isAdmin = () => user.value?.role === "admin";
+export const ONLY_NEW = { "If-None-Match": "*" };
 
 // path`orders/${id}` escapes what is put into it.
 export const path = (texts, ...values) => `/v1/${String.raw(texts, ...values.map(encodeURIComponent))}`;
@@ -14,9 +17,11 @@ export async function call(method, url, body, extraHeaders = {}) {
   const isJson = body && !(body instanceof Blob || body instanceof FormData);
   const headers = { "X-Cabinet-Console": "1", ...extraHeaders };
   if (isJson) headers["Content-Type"] = "application/json";
-  const response = await fetch(url, { method, headers, body: isJson ? JSON.stringify(body) : body });
+  const response = await fetch(url, { method, headers, body: isJson ? JSON.stringify(body) : body })
+    .catch(() => Promise.reject(new Error("The server cannot be reached.")));
   const answer = await response.json().catch(() => null);
   if (response.ok) return answer;
+  if (response.status === 401) user.set(null);
   const message = answer?.detail ?? `The server answered ${response.status}.`;
   throw Object.assign(new Error(message), { status: response.status });
 }
@@ -33,8 +38,19 @@ export async function getAll(name, key) {
   }
 }
 
-export function enrol(sku, photos) {
+// Posts [name, blob] pairs to a gallery.
+export function postPhotos(url, photos) {
   const body = new FormData();
-  photos.forEach((photo) => body.append("photos", photo, photo.name ?? "crop.jpg"));
-  return call("POST", path`gallery/${sku}`, body);
+  photos.forEach(([name, blob]) => body.append("photos", blob, name));
+  return call("POST", url, body);
+}
+
+// Changes a cabinet's set-up as it stands now, one change after another, so that none undoes another.
+let changing = Promise.resolve();
+export function changeCabinet(id, edit) {
+  return (changing = changing.catch(() => {}).then(async () => {
+    const cabinet = await get(path`cabinets/${id}`);
+    edit(cabinet);
+    await call("PUT", path`cabinets/${id}`, cabinet);
+  }));
 }

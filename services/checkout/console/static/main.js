@@ -1,57 +1,62 @@
-// Chooses the page from the address. A page is a function that returns its content.
+// Chooses the page from the address.
 
-import { call, get, isAdmin, session } from "./api.js";
-import { cabinetPage, cabinetsPage } from "./cabinets.js";
-import { loginPage } from "./login.js";
-import { orderPage } from "./order.js";
-import { ordersPage, reviewPage } from "./orders.js";
-import { productPage, productsPage } from "./products.js";
-import { settingsPage } from "./settings.js";
-import { address, button, card, empty, fill, h, reload, row } from "./ui.js";
+import { call, get, isAdmin, user } from "./api.js";
+import { CabinetPage } from "./cabinet.js";
+import { CabinetsPage } from "./cabinets.js";
+import { notice, useEffect, useLoad } from "./hooks.js";
+import { LoginPage } from "./login.js";
+import { OrderPage } from "./order.js";
+import { OrdersPage } from "./orders.js";
+import { ProductPage, ProductsPage } from "./products.js";
+import { QueuePage } from "./queue.js";
+import { SettingsPage } from "./settings.js";
+import { store } from "./store.js";
+import { address } from "./text.js";
+import { Button, html } from "./ui.js";
+import { render } from "./vendor/preact.js";
 
 const SECTIONS = {
-  orders: { title: "Orders", list: ordersPage, one: orderPage },
-  review: { title: "Review", list: reviewPage, one: orderPage },
-  products: { title: "Products", list: productsPage, one: productPage, adminOnly: true },
-  cabinets: { title: "Cabinets", list: cabinetsPage, one: cabinetPage, adminOnly: true },
-  settings: { title: "Settings", list: settingsPage, adminOnly: true },
+  orders: { title: "Orders", list: OrdersPage, one: OrderPage },
+  review: { title: "Review", list: QueuePage, one: OrderPage },
+  products: { title: "Products", list: ProductsPage, one: ProductPage, adminOnly: true },
+  cabinets: { title: "Cabinets", list: CabinetsPage, one: CabinetPage, adminOnly: true },
+  settings: { title: "Settings", list: SettingsPage, adminOnly: true },
 };
+const BACKLOG_MS = 30000;
+const hash = store(location.hash);
 
-function menu(current) {
+function Menu({ current }) {
+  const { data } = useLoad(async () => isAdmin() && get("/v1/webhooks"), [current], BACKLOG_MS);
+  const stuck = Object.values(data?.backlog ?? {}).reduce((sum, count) => sum + count, 0);
   const open = Object.entries(SECTIONS).filter(([, section]) => isAdmin() || !section.adminOnly);
-  const links = open.map(([name, { title }]) =>
-    h("a", { href: address(name), ariaCurrent: name === current ? "page" : null }, title));
-  const signOut = button("Sign out", async () => {
-    await call("DELETE", "/v1/login");
-    session.user = null;
-    reload();
-  });
-  return [h("strong", {}, "Cabinet"), h("nav", {}, links), row(h("small", {}, session.user.name), signOut)];
+  return html`<header><strong>Cabinet</strong>
+    <nav>${open.map(([name, { title }]) =>
+      html`<a href=${address(name)} aria-current=${name === current ? "page" : null}>${title}</a>`)}</nav>
+    ${stuck > 0 && html`<a class="badge bad" href=${address("settings")}>${stuck} webhooks undelivered</a>`}
+    <div class="row"><small>${user.value?.name}</small>
+      <${Button} run=${() => call("DELETE", "/v1/login").then(() => location.reload())}>Sign out<//></div>
+  </header>`;
 }
 
-let visit = new AbortController();
+function Notice() {
+  const shown = notice.use();
+  return html`<div id="toast" role="status" class=${shown?.isError ? "bad" : ""}>${shown?.message}</div>`;
+}
 
-async function show() {
-  visit.abort();
-  const { signal } = (visit = new AbortController());
-  const [route, search] = location.hash.slice(2).split("?");
+function Console() {
+  const person = user.use(), [route, search] = hash.use().slice(2).split("?");
   const [section, id] = route.split("/");
   const name = Object.hasOwn(SECTIONS, section) ? section : "orders";
-  let content;
-  try {
-    session.user ??= await get("/v1/login");
-    const page = (id && SECTIONS[name].one) || SECTIONS[name].list;
-    const filters = Object.fromEntries(new URLSearchParams(search));
-    content = await page({ id: id && decodeURIComponent(id), section: name, filters, signal });
-  } catch (error) {
-    if (error.status === 401) session.user = null;
-    content = error.status === 401 ? loginPage() : card(null, empty(error.message));
-  }
-  if (signal.aborted) return;
-  document.title = `${SECTIONS[name].title} · Cabinet`;
-  fill(document.querySelector("header"), session.user && menu(name));
-  fill(document.querySelector("main"), content);
+  const Page = (id && SECTIONS[name].one) || SECTIONS[name].list;
+  useEffect(() => { document.title = `${SECTIONS[name].title} · Cabinet`; }, [name]);
+  // When a login ends the page is only hidden, so that nothing typed into it is lost.
+  return html`${person === null && html`<main><${LoginPage} /></main>`}
+    <div hidden=${!person}><${Menu} current=${name} /><main>
+      <${Page} key=${hash.value} id=${id && decodeURIComponent(id)} section=${name}
+        filters=${Object.fromEntries(new URLSearchParams(search))} />
+    </main></div><${Notice} />`;
 }
 
-addEventListener("hashchange", show);
-show();
+addEventListener("hashchange", () => hash.set(location.hash));
+user.set(await get("/v1/login").catch(() => null));
+render(html`<${Console} />`, document.querySelector("#console"));

@@ -1,98 +1,84 @@
-// One order: what was seen, what it costs, and a person's decision.
+// One order: what was seen, what it costs, and what became of it.
 
+import { firstAnswers, mostDoubtful } from "./answers.js";
 import { call, get, isAdmin, path } from "./api.js";
-import { basket } from "./basket.js";
-import { player } from "./player.js";
-import { tracks } from "./tracks.js";
-import {
-  action, address, button, card, h, heading, items, money, reload, row, status, table, toast, when,
-} from "./ui.js";
+import { Decision, Lines } from "./decision.js";
+import { useKeys, useLoad, useState } from "./hooks.js";
+import { Player } from "./player.js";
+import { reopenLast } from "./queue.js";
+import { Reaches } from "./reaches.js";
+import { items, money, when } from "./text.js";
+import { Button, Card, Empty, Heading, holdEnd, html, status, Table, waiting } from "./ui.js";
 
-function history(changes) {
-  return changes.length > 0 && card("History", table(["When", "Who", "What", "Total"], changes.map((change) => [
-    when(change.at), change.author ?? "System",
-    [status(change.order), " ", items(change.order), change.note && h("div.faint", {}, change.note)],
-    money(change.order.total, change.order.currency),
-  ])));
-}
+const PENDING_MS = 1000;
 
-function facts(order) {
-  const hold = order.authorized_amount && `hold ${money(order.authorized_amount, order.currency)}`;
-  const sure = order.confidence !== null && `confidence ${Math.floor(100 * order.confidence)}%`;
-  const parts = [
-    order.kind, `cabinet ${order.cabinet_id}`, when(order.opened_at), sure, hold,
-    order.capture_by && `hold ends ${when(order.capture_by)}`, order.reference && `reference ${order.reference}`,
-    `visit ${order.visit_id}`,
-  ];
-  return h("p.faint", {}, parts.filter(Boolean).join(" · "));
-}
-
-async function goToNext(order) {
-  const waiting = (await get("/v1/reviews?limit=500")).orders.map((one) => one.visit_id);
-  const next = waiting[(waiting.indexOf(order.visit_id) + 1) % waiting.length];
-  location.assign(next && next !== order.visit_id ? address("review", next) : address("review"));
-}
-
-function listenTo(keys, signal) {
-  addEventListener("keydown", (event) => {
-    const typing = event.target.matches("input:not([type=checkbox], [type=range]), select");
-    if (event.key === "Escape") event.target.blur();
-    // A key held down must not run through the queue, deciding orders that nobody has seen.
-    const held = event.repeat && !event.key.startsWith("Arrow");
-    if (typing || held || event.ctrlKey || event.metaKey || event.altKey || !keys[event.key]) return;
-    event.preventDefault();
-    keys[event.key]();
-  }, { signal });
-}
-
-export async function orderPage({ id, section, signal }) {
-  const url = path`orders/${id}`;
-  const order = await get(url);
+async function load(id) {
+  const url = path`orders/${id}`, order = await get(url);
   const [evidence, { changes }] = await Promise.all([get(`${url}/evidence`), get(`${url}/history`)]);
-  if (order.status === "pending") get(`${url}?wait=25`).then(() => signal.aborted || reload());
-  const lines = basket(order, evidence.setup);
-  const film = player(order, evidence, signal), seen = tracks(order, evidence, lines);
-  const note = h("input.grow", { placeholder: "Note (optional)", ariaLabel: "Note", maxLength: 200 });
-  const isReview = order.status === "needs_review";
+  const skus = [...evidence.tracks.flatMap(({ identity }) => identity?.candidates ?? []), ...order.put_in].map(({ sku }) => sku);
+  const strangers = [...new Set(skus)].filter((sku) => !Object.hasOwn(evidence.setup.products, sku));
+  const others = await Promise.all(strangers.map((sku) => get(path`products/${sku}`).catch(() => ({ sku, name: sku }))));
+  const stocked = Object.entries(evidence.setup.products).map(([sku, { name }]) => ({ sku, name }));
+  return { order, evidence, changes, products: [...others, ...order.items, ...stocked] };
+}
 
-  async function decide(isVoid) {
-    if (!isReview && !confirm(`${isVoid ? "Void" : "Correct"} this settled order? The payment system will be told.`)) return;
-    const resolution = { revision: order.revision, ...lines.lines(), void: isVoid, note: note.value || null };
-    const decided = await call("POST", `${url}/resolution`, resolution).catch((error) => {
-      if (error.status === 409) reload();
-      throw error;
-    });
-    toast(isVoid ? "Voided." : `Settled for ${money(decided.total, decided.currency)}.`);
-    await seen.learn();
-    await (section === "review" ? goToNext(order) : reload());
+function Facts({ order }) {
+  const parts = [
+    order.kind, `cabinet ${order.cabinet_id}`, when(order.opened_at),
+    order.confidence !== null && `confidence ${Math.floor(100 * order.confidence)}%`,
+    order.authorized_amount && `hold ${money(order.authorized_amount, order.currency)}`,
+    order.reference && `reference ${order.reference}`, `visit ${order.visit_id}`,
+  ];
+  return html`<p class="faint">${parts.filter(Boolean).join(" · ")}${order.capture_by && html` · ${holdEnd(order)}`}</p>`;
+}
+
+function Footage({ order, evidence, nameOf }) {
+  const { footage, erased_by, erased_at } = evidence;
+  if (footage === "erased") {
+    return html`<${Empty}>${erased_by ? `The footage was erased by ${erased_by}, ${when(erased_at)}.` : "The footage has been erased."}<//>`;
   }
+  const trimmed = footage === "trimmed" && html`<p class="faint">This clip was trimmed to its reaches after the order settled.</p>`;
+  const isKept = Object.values(evidence.frames).some((frames) => frames.length);
+  return html`${isKept ? html`<${Player} key=${footage} visitId=${order.visit_id} ...${{ evidence, nameOf }} />`
+    : html`<${Empty}>No footage is stored.<//>`}${trimmed}`;
+}
 
+const History = ({ changes }) => changes.length > 0 && html`<${Card} title="History">
+  <${Table} headings=${["When", "Who", "What", "Total"]} rows=${changes.map(({ number, at, author, note, order }) => [
+    number, when(at), author ?? "System",
+    html`${status(order)} ${items(order)}
+      ${[...order.reasons.map(({ message }) => message), note].map((text) => text && html`<div class="faint">${text}</div>`)}`,
+    money(order.total, order.currency),
+  ])} /><//>`;
+
+function Revision({ order, evidence, changes, products, inQueue, refresh }) {
+  const [answers, setAnswers] = useState(() => firstAnswers(order, evidence)), [named, setNamed] = useState(products);
+  const nameOf = (sku) => named.findLast((one) => one.sku === sku)?.name ?? sku;
+  return html`<div class="columns"><div>
+      <${Card}><${Reaches} ...${{ order, evidence, answers, setAnswers, nameOf }} start=${mostDoubtful(order, answers)}
+        learnName=${(product) => setNamed([...named, product])} /><//>
+      <${Card} title="The whole visit"><${Footage} ...${{ order, evidence, nameOf }} /><//>
+      <${History} changes=${changes} /></div>
+    <aside>${order.reasons.length > 0 && html`<section class="card reasons">
+        ${order.reasons.map(({ message }) => html`<p>${message.replace(/"([^"]+)"/g, (_, sku) => `"${nameOf(sku)}"`)}</p>`)}</section>`}
+      <${Card}>${order.test ? html`<${Lines} order=${order} isSure=${!order.reasons.length} nameOf=${nameOf} />`
+        : html`<${Decision} ...${{ order, answers, nameOf, inQueue, refresh }} />`}<//></aside></div>`;
+}
+
+export function OrderPage({ id, section }) {
+  const [isPending, setPending] = useState(false);
+  const loaded = useLoad(() => load(id).then((data) => (setPending(data.order.status === "pending"), data)), [], isPending * PENDING_MS);
+  useKeys({ u: reopenLast });
+  if (!loaded.data) return waiting(loaded);
+  const { order, evidence } = loaded.data, isDecided = order.status !== "pending";
   async function erase() {
     if (!confirm("Erase this visit's footage for good? The order stays.")) return;
-    await call("DELETE", `${url}/evidence`);
-    reload();
+    await call("DELETE", path`orders/${id}/evidence`);
+    await loaded.refresh();
   }
-
-  const keyed = (label, key, work, style) => button([label, " ", h("kbd", {}, key)], work, style);
-  const settle = keyed(isReview ? "Confirm" : "Correct", "c", () => decide(false), ".primary");
-  const cancel = keyed("Void", "v", () => decide(true), ".danger");
-  const skip = section === "review" && keyed("Skip", "n", () => goToNext(order));
-  const isOpen = order.status !== "pending" && !order.test;
-  const decisions = { c: () => settle.click(), v: () => cancel.click(), a: lines.focus, n: action(() => goToNext(order)) };
-  listenTo({ ...film.keys, ...seen.keys, ...(isOpen ? decisions : {}) }, signal);
-  const mayErase = isAdmin() && evidence.footage !== "erased" && order.status !== "pending";
-  return [
-    heading(["Order ", status(order)], mayErase && button("Erase footage", erase, ".danger")),
-    facts(order),
-    order.reasons.length > 0 && h("section.card.reasons", {}, order.reasons.map((one) => h("p", {}, one.message))),
-    h("div.columns", {},
-      h("div", {}, card(null, film.element)),
-      h("div", {},
-        seen.element && card(null, seen.element),
-        card(null, lines.element, isOpen && row(note),
-          row(h("span.grow", {}, lines.total), isOpen && [settle, cancel, skip])))),
-    history(changes),
-    h("p.faint.wide", {}, "Keys: 1-3 choose a product, j and k move between pictures, a adds a product, ",
-      "space plays, ← and → step."),
-  ];
+  return html`<${Heading} title=${html`Order ${status(order)}`}>
+      ${isAdmin() && isDecided && evidence.footage !== "erased" && html`<${Button} class="danger" run=${erase}>Erase footage<//>`}<//>
+    <${Facts} order=${order} />
+    ${isDecided ? html`<${Revision} key=${order.revision} ...${loaded.data} inQueue=${section === "review"} refresh=${loaded.refresh} />`
+      : html`<${Card}><${Empty}>This visit is not decided yet.<//><//>`}`;
 }

@@ -1,61 +1,58 @@
 // Draws a camera's shelf and ignore regions on a frame from it.
 
-import { path } from "./api.js";
-import { button, dropZone, fill, h, outline, row } from "./ui.js";
+import { useLayoutEffect, useRef, useState } from "./hooks.js";
+import { Button, Canvas, DropZone, html, outline } from "./ui.js";
 
 const MARGIN = 0.1; // of the picture on each side, for a shelf that lies past its edge
 const GRAB_PIXELS = 18;
+const toCanvas = (point) => point.map((value) => (value + MARGIN) / (1 + 2 * MARGIN));
 
-// Edits `camera` in place.
-export function regionEditor(cabinetId, name, camera) {
-  const canvas = h("canvas.editor", { width: 960, height: 540, ariaLabel: `Regions of camera ${name}` });
-  const picture = h("img", { src: path`cabinets/${cabinetId}/frames/${name}`, onload: draw });
-  const hint = h("p.faint");
-  const toCanvas = (point) => point.map((value) => (value + MARGIN) / (1 + 2 * MARGIN));
-  let drawing = null, dragged = null;
+function pointAt({ target, clientX, clientY }) {
+  const box = target.getBoundingClientRect();
+  return [(clientX - box.left) / box.width, (clientY - box.top) / box.height]
+    .map((share) => +(share * (1 + 2 * MARGIN) - MARGIN).toFixed(3));
+}
 
-  function draw() {
-    const context = canvas.getContext("2d"), known = picture.naturalWidth > 0;
-    canvas.height = known ? Math.round((canvas.width * picture.naturalHeight) / picture.naturalWidth) : 540;
-    const [start] = toCanvas([0]), span = 1 - 2 * start;
-    const frame = [start * canvas.width, start * canvas.height, span * canvas.width, span * canvas.height];
+export function RegionEditor({ frame, name, camera, edit }) {
+  const [src, setSrc] = useState(frame), [picture, setPicture] = useState(null);
+  const [started, setStarted] = useState(null), dragged = useRef(null);
+  useLayoutEffect(() => { Object.assign(new Image(), { src, onload: ({ target }) => setPicture(target) }); }, [src]);
+  const polygons = [camera.shelf, ...camera.ignore], drawing = polygons[started] ? started : null;
+  const change = ([shelf, ...ignore]) => edit({ ...camera, shelf, ignore });
+  const put = ([polygon, corner], point) => change(polygons.with(polygon, polygons[polygon].toSpliced(corner, 1, point)));
+  const start = (place) => { change(polygons.toSpliced(place, 1, [])); setStarted(place); };
+
+  function draw(context) {
+    const { canvas } = context, [edge] = toCanvas([0]), span = 1 - 2 * edge;
+    canvas.height = picture ? Math.round((canvas.width * picture.naturalHeight) / picture.naturalWidth) : 540;
+    const inner = [edge * canvas.width, edge * canvas.height, span * canvas.width, span * canvas.height];
     context.fillStyle = "#555";
-    if (known) context.drawImage(picture, ...frame); else context.fillRect(...frame);
-    for (const polygon of [camera.shelf, ...camera.ignore]) {
-      const points = polygon.map(toCanvas), colour = polygon === camera.shelf ? "#28aaff" : "#ff5a4f";
+    if (picture) context.drawImage(picture, ...inner); else context.fillRect(...inner);
+    polygons.forEach((polygon, place) => {
+      const points = polygon.map(toCanvas), colour = place ? "#ff5a4f" : "#28aaff";
       outline(context, points, colour);
       context.fillStyle = colour;
       points.forEach(([x, y]) => context.fillRect(x * canvas.width - 6, y * canvas.height - 6, 12, 12));
-    }
-    fill(hint, known ? "" : "No frame has come from this camera yet; drop a picture from it below. ",
-      drawing ? "Click each corner in turn, then save. " : "Drag a corner to move it. ",
-      "What leaves the blue shelf is taken; red is ignored. Corners may lie outside the picture.");
+    });
   }
 
-  function pointAt(event) {
-    const box = canvas.getBoundingClientRect();
-    const shares = [(event.clientX - box.left) / box.width, (event.clientY - box.top) / box.height];
-    return shares.map((share) => +(share * (1 + 2 * MARGIN) - MARGIN).toFixed(3));
+  function press(event) {
+    const point = pointAt(event), { width, height } = event.target.getBoundingClientRect();
+    const isNear = ([x, y]) => Math.hypot((x - point[0]) * width, (y - point[1]) * height) < GRAB_PIXELS;
+    const polygon = polygons.findIndex((corners) => corners.some(isNear));
+    if (polygon >= 0) dragged.current = [polygon, polygons[polygon].findIndex(isNear)];
+    else if (drawing !== null) put((dragged.current = [drawing, polygons[drawing].length]), point);
+    event.target.setPointerCapture(event.pointerId);
   }
 
-  canvas.onpointerdown = (event) => {
-    const point = pointAt(event), { width, height } = canvas.getBoundingClientRect();
-    dragged = [camera.shelf, ...camera.ignore].flat().find(([x, y]) =>
-      Math.hypot((x - point[0]) * width, (y - point[1]) * height) < GRAB_PIXELS);
-    if (!dragged && drawing) drawing.push((dragged = point));
-    canvas.setPointerCapture(event.pointerId);
-    draw();
-  };
-  canvas.onpointermove = (event) => dragged && (dragged.splice(0, 2, ...pointAt(event)), draw());
-  canvas.onpointerup = canvas.onpointercancel = () => { dragged = null; };
-
-  const tool = (label, work) => button(label, () => { work(); draw(); });
-  draw();
-  return [
-    hint, canvas,
-    row(tool("Draw the shelf", () => { drawing = camera.shelf = []; }),
-      tool("Add an ignore region", () => camera.ignore.push((drawing = []))),
-      tool("Clear ignore regions", () => { camera.ignore = []; drawing = null; })),
-    dropZone("Draw on a picture of your own", "image/*", ([file]) => { picture.src = URL.createObjectURL(file); }),
-  ];
+  const release = () => { dragged.current = null; };
+  return html`<p class="faint">${!picture && "No frame has come from this camera yet; drop a picture from it below. "}
+      ${drawing === null ? "Drag a corner to move it. " : "Click each corner in turn, then save. "}
+      What leaves the blue shelf is taken; red is ignored. Corners may lie outside the picture.</p>
+    <${Canvas} class="editor" width="960" aria-label=${`Regions of camera ${name}`} draw=${draw} onPointerDown=${press}
+      onPointerMove=${(event) => dragged.current && put(dragged.current, pointAt(event))} onPointerUp=${release} onPointerCancel=${release} />
+    <div class="row"><${Button} run=${() => start(0)}>Draw the shelf<//>
+      <${Button} run=${() => start(polygons.length)}>Add an ignore region<//>
+      <${Button} run=${() => change([camera.shelf])}>Clear ignore regions<//></div>
+    <${DropZone} label="Draw on a picture of your own" accept="image/*" receive=${([[, file]]) => setSrc(URL.createObjectURL(file))} />`;
 }
