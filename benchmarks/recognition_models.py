@@ -63,7 +63,7 @@ def main(data: Path, labels: Path, out: Path, steps: int) -> None:
         for name, contour in RESTORERS.items()
     }
     write(dict(zip(DESIGNS, networks, strict=True)), restorers, out)
-    calibrate(out / "full", held_out, hands)
+    calibrate(out / "full", held_out, samples, hands)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ from cabinet.services.inspection.silhouettes import from_picture
 from cabinet.services.inspection.training.train import train
 from cabinet.services.recognition import embedder as recognition
 from cabinet.services.recognition.gallery import Gallery
-from cabinet.services.recognition.modes import fit_modes
+from cabinet.services.recognition.modes import fit_enrolled
 from cabinet.shared.domain.findings import Frame, Track, View
 from cabinet.shared.training.splits import sorted_pictures
 from cabinet.shared.vision.arrays import Floats, Image, Mask
@@ -136,7 +136,7 @@ def proportions(pairs: int = 12) -> None:
     stock = {f"{n} {tall}": (pack, tall) for n, pack in enumerate(packs) for tall in (False, True)}
     photos = {sku: [photograph(*product) for _ in range(5)] for sku, product in stock.items()}
     modes = {
-        sku: fit_modes(np.stack([embedder.embed_enrolled(c) for c, _ in some]))
+        sku: fit_enrolled(np.stack([embedder.embed_enrolled(c) for c, _ in some]))
         for sku, some in photos.items()
     }
     gallery, tally = Gallery(modes, embedder.calibration), Counter[str]()

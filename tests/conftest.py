@@ -11,6 +11,7 @@ from cabinet.local.redis_server import LocalRedis
 from cabinet.shared.messaging.streams import Bus, connect
 from cabinet.simulation.visits import shelf_region
 
+pytest_plugins = ["browsing"]
 DATA = Path(os.environ.get("CABINET_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 READ_ONLY_KEY = "a-read-only-key-for-tests"
 

@@ -147,8 +147,8 @@ def onboard(
     for name in cabinet or ():
         config = client.call("GET", "cabinets", name)
         client.put_cabinet(name, config["skus"] + skus, config["cameras"])
-    report = client.call("GET", "gallery")["products"]
-    _advise([one for one in report if one["sku"] in set(skus)])
+    listed = set(skus)
+    _advise([one for one in _report(client, {}) if one["sku"] in listed])
 
 
 @app.command()
@@ -157,7 +157,14 @@ def readiness(
 ) -> None:
     """Say which products of a range will cause reviews, and which photo would help."""
     query = {"cabinet_id": cabinet} if cabinet else {}
-    _advise(Client.from_environment().call("GET", "gallery", params=query)["products"])
+    _advise(_report(Client.from_environment(), query))
+
+
+def _report(client: Client, query: Json) -> list[Json]:
+    report = list[Json]()
+    while page := client.call("GET", "gallery", params=query)["gallery"]:
+        report, query = report + page, query | {"after": page[-1]["sku"]}
+    return report
 
 
 def _advise(report: list[Json]) -> None:

@@ -40,6 +40,13 @@ class DetectionState:
         key, pipeline = self._key("legs", camera), self._redis.pipeline(transaction=False)
         return bool(pipeline.hsetnx(key, work, "").expire(key, KEPT_SECONDS).execute()[0])
 
+    def searched(self, camera: str) -> int:
+        """Gives the seq before which every reach has been read."""
+        return int(self._redis.hget(self._key("legs", camera), "searched") or 0)
+
+    def keep_searched(self, camera: str, seq: int) -> None:
+        self._put(self._key("legs", camera), {"searched": str(seq)})
+
     def leg(self, camera: str, leg: str) -> LegCues | None:
         entry = self._redis.hget(self._key("legs", camera), leg)
         return LegCues.model_validate_json(entry) if entry else None

@@ -1,6 +1,7 @@
 """Detection on the streams: scans frames as they come, and reads each reach once it is over."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -33,6 +34,7 @@ from cabinet.shared.vision.images import decode
 from cabinet.shared.vision.runtime import Model
 
 SEARCH_EVERY, SEARCHED_FRAMES = 16, 600  # while the door is open: how often, and how far back
+QUIET_ROWS = 8  # with no arm in them, each side of where the next search starts
 WAIT_SECONDS, MOST_WAITS = 0.015, 30  # for a leg that another worker has claimed; it may be dead
 FRAMES_LOOKED_AT = Counter("cabinet_frames_looked_at", "Frames that detection decoded")
 
@@ -102,23 +104,33 @@ class DetectionWorker:
         name, first, last = message.name, min(message.seqs), max(message.seqs)
         arrived = sorted({*message.seqs, *range(max(first, last - SEARCH_EVERY), last)})
         self._scans(state, name, message.camera, visit.frames(name, arrived))
-        if first // SEARCH_EVERY == last // SEARCH_EVERY:
+        # Where frames come faster than they are read, the latest message searches for all.
+        overtaken = visit.frames(name, [last + SEARCH_EVERY])
+        if first // SEARCH_EVERY == last // SEARCH_EVERY or overtaken:
             return
         recent = range(max(last - SEARCHED_FRAMES, 0), last + 1)
         frames = visit.frames(name, recent)
-        if len(frames) < len(recent):
+        if len(frames) == len(recent):
+            scans = self._scans(state, name, message.camera, frames)
+            self._read_ended_reaches(state, ScannedVideo.of(name, message.camera, frames, scans))
+
+    def _read_ended_reaches(self, state: DetectionState, video: ScannedVideo) -> None:
+        if not video.frames:
             return
-        video = ScannedVideo.of(
-            name, message.camera, frames, self._scans(state, name, message.camera, frames)
-        )
-        until_ms = video.frames[-1].t_ms - BACKGROUND_MS if video.frames else 0
-        streaks, measured = video.streaks(self._finder), partial(self._measured, state, video)
+        start = bisect_left(video.frames, state.searched(video.name), key=lambda one: one.seq)
+        ended_ms = video.frames[-1].t_ms - BACKGROUND_MS
+        ended = bisect_left(video.frames, ended_ms, key=lambda one: one.t_ms)
+        streaks, quiet = video.streaks(self._finder, start), max(ended - QUIET_ROWS, 0)
+        for streak in reversed(streaks):
+            if quiet <= streak.last + QUIET_ROWS:
+                quiet = max(min(quiet, streak.first - QUIET_ROWS), 0)
+        state.keep_searched(video.name, video.frames[max(quiet, min(start, ended))].seq)
         for number, streak in enumerate(streaks):
-            if video.frames[streak.last].t_ms < until_ms:
-                plans = video.plans(streak)
-                whole = not any(map(video.is_cut_off, plans))
-                if whole and state.claim(name, f"streak {[plan.key for plan in plans]}"):
-                    read_streak(video, streaks, number, self._reader, measured)
+            plans = video.plans(streak)
+            whole = streak.last < ended and not any(map(video.is_cut_off, plans))
+            if whole and state.claim(video.name, f"streak {[plan.key for plan in plans]}"):
+                measured = partial(self._measured, state, video)
+                read_streak(video, streaks, number, self._reader, measured)
 
     def _measured(self, state: DetectionState, video: ScannedVideo, plan: LegPlan) -> LegCues:
         for _ in range(0 if state.claim(video.name, plan.key) else MOST_WAITS):

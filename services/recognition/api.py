@@ -1,17 +1,21 @@
 """Enrolment, and the recogniser by itself, over REST."""
 
+from base64 import b64encode
 from datetime import datetime
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from sqlalchemy import select
 
 from cabinet.services.recognition.enrolment import Enrolment
 from cabinet.services.recognition.naming import SkuIndex
 from cabinet.services.recognition.photos import KEPT_SIDE
+from cabinet.services.recognition.readiness import Readiness, assess
 from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Identifier, Sku, Value
 from cabinet.shared.domain.findings import Identity
 from cabinet.shared.errors import InputError
+from cabinet.shared.storage.catalogue import find_cabinet
 from cabinet.shared.storage.tables import ProductRow
 from cabinet.shared.vision.crops import crop, natural_size
 from cabinet.shared.vision.images import decode, encode_jpeg
@@ -43,10 +47,32 @@ class Files(Value):
 
 class Recognised(Identity):
     occlusion: float
+    restored: str | None = None  # a JPEG in base 64, if it was asked for
+
+
+class Report(Value):
+    gallery: list[Readiness]
 
 
 def routes(context: Context, enrolment: Enrolment) -> APIRouter:
     router = APIRouter(prefix="/v1", dependencies=[STAFF])  # reviewers add corrected crops
+
+    @router.get("/gallery", tags=["gallery"])
+    def get_readiness(
+        cabinet_id: Identifier | None = None,
+        after: Sku | None = None,
+        limit: Annotated[int, Query(ge=1, le=500)] = 500,
+    ) -> Report:
+        """Foretells how well each product of a cabinet's range, or of the catalogue, is known."""
+        with context.database.read() as session:
+            if cabinet_id:
+                skus = set(find_cabinet(session, cabinet_id).config["skus"])
+            else:
+                skus = set(session.scalars(select(ProductRow.sku)))
+        gallery, least = enrolment.gallery(), context.settings.min_confidence
+        page = sorted(sku for sku in skus if sku > (after or ""))[:limit]
+        stocked = {sku for sku in skus if sku in gallery}
+        return Report(gallery=[assess(gallery, sku, stocked, least) for sku in page])
 
     @router.get("/gallery/{sku}", tags=["gallery"])
     def list_photos(sku: Sku) -> Enrolled:
@@ -109,17 +135,20 @@ def routes(context: Context, enrolment: Enrolment) -> APIRouter:
     def remove_photos(sku: Sku) -> None:
         enrolment.remove(sku)
 
-    def recognise(data: bytes) -> Recognised:
+    def recognise(data: bytes, restored: bool) -> Recognised:
         image = decode(data, longest_side=KEPT_SIDE)
         outline = enrolment.locate(image)
         identity, _ = enrolment.identify([(image, outline)])
-        return Recognised(**dict(identity), occlusion=outline.occlusion)
+        jpeg = encode_jpeg(enrolment.restored(image, outline)) if restored else b""
+        return Recognised(
+            **dict(identity), occlusion=outline.occlusion, restored=b64encode(jpeg).decode() or None
+        )
 
     @router.post(
         "/recognize", tags=["models"], openapi_extra=documented_body("image/jpeg", "image/png")
     )
-    async def recognize(request: Request) -> Recognised:
+    async def recognize(request: Request, restored: bool = False) -> Recognised:
         """Names the enrolled SKU that a photo or crop of one product shows; null if none."""
-        return await decoding(recognise, await read_picture(request))
+        return await decoding(recognise, await read_picture(request), restored)
 
     return router

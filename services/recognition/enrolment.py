@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from cabinet.services.recognition.embedder import Embedder
 from cabinet.services.recognition.gallery import Gallery
-from cabinet.services.recognition.modes import Modes, fit_modes
+from cabinet.services.recognition.modes import Modes, fit_enrolled
 from cabinet.services.recognition.photos import is_blank, photos_of
 from cabinet.services.recognition.sift import (
     LEAST_KEYPOINTS,
@@ -57,7 +57,7 @@ class Enrolment:
         crops = [self._crop(*view) for view in views]
         if all(map(is_blank, crops)):
             return Identity(sku=None, confidence=0, candidates=[]), np.arange(len(views))
-        embeddings = self._embedder.embed(crops)
+        embeddings = self._embedder.embed(crops, of_one_product=True)
 
         def rerank(skus: Sequence[str]) -> Floats:
             image, outline = views[int(embeddings.fidelity.argmax())]
@@ -72,6 +72,11 @@ class Enrolment:
     def _crop(self, image: Image, outline: Outline) -> Image:
         hands = decode_outline_mask(outline.hand_mask)
         return self._embedder.treat_hand(crop(image, outline.corners), hands)
+
+    def restored(self, image: Image, outline: Outline) -> Image:
+        """Gives the product upright, with any hand on it painted over."""
+        upright, hands = crop(image, outline.corners), decode_outline_mask(outline.hand_mask)
+        return self._embedder.treat_hand(upright, hands, "restored")
 
     def _read_descriptors(self, sku: str, photo_ids: tuple[str, ...]) -> Floats:
         found = [np.zeros((0, 128), np.float32)]
@@ -162,16 +167,14 @@ class Enrolment:
             return self._gallery
 
     def _fit(self, sku: str) -> Modes | None:
-        ours = (EmbeddingRow.photo_id == PhotoRow.id) & (
-            EmbeddingRow.model == self._embedder.model.hash
-        )
+        ours = (EmbeddingRow.photo_id == PhotoRow.id) & (EmbeddingRow.model == self._embedder.key)
         query = select(PhotoRow.id, EmbeddingRow.vectors).outerjoin(EmbeddingRow, ours)
         with self._database.read() as session:
             rows = session.execute(query.where(PhotoRow.sku == sku).order_by(PhotoRow.id)).all()
         stored = (vectors or self._embed_again(sku, photo_id) for photo_id, vectors in rows)
         shape = -1, self._embedder.dimensions
         photos = [np.frombuffer(one, "<f2").reshape(shape) for one in stored if one]
-        return fit_modes(np.array(photos, np.float32)) if photos else None
+        return fit_enrolled(np.array(photos, np.float32)) if photos else None
 
     def _embed_again(self, sku: str, photo_id: str) -> bytes:
         """Embeds and stores a photo that was enrolled under another model."""
@@ -188,7 +191,7 @@ class Enrolment:
     def _store_embedding(self, session: Session, photo_id: str, vectors: Floats) -> None:
         row = {
             "photo_id": photo_id,
-            "model": self._embedder.model.hash,
+            "model": self._embedder.key,
             "vectors": _pack_vectors(vectors),
         }
         session.execute(upsert(session, EmbeddingRow).values(row).on_conflict_do_nothing())

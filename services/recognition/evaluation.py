@@ -8,7 +8,7 @@ import numpy as np
 
 from cabinet.services.recognition.embedder import Embedder
 from cabinet.services.recognition.gallery import Gallery
-from cabinet.services.recognition.modes import MAX_MODES, Modes, fit_modes
+from cabinet.services.recognition.modes import MAX_MODES, Modes, fit_enrolled
 from cabinet.services.recognition.sift import MOST_PHOTOS, extract_sift, match_log_odds
 from cabinet.shared.errors import InputError
 from cabinet.shared.telemetry.progress import progress
@@ -38,7 +38,7 @@ def enrol(
     embedder: Embedder, photos: Mapping[str, Sequence[LabelledCrop]], most_modes: int = MAX_MODES
 ) -> dict[str, Modes]:
     return {
-        name: fit_modes(
+        name: fit_enrolled(
             np.stack([embedder.embed_enrolled(served_crop(embedder, one)) for one in found]),
             most_modes,
         )

@@ -15,6 +15,10 @@ LOOK_ALIKE_COSINE = 0.85  # where flavours of one brand lie
 LEAST_RESULTANT = 0.8  # views that scatter more than this are not merely noisy
 DISSENT_COSINE = 0.2  # by which one view must prefer another SKU for the track to show two things
 USUAL_FIDELITY = 0.8
+# A SKU's unknown cosine moves by this share of how much nearer than usual its rival comes. It is
+# set, not fitted: in a small calibration set, a sibling that is enrolled cannot be the stranger.
+RIVAL_WEIGHT = 0.2
+USUAL_RIVALRY, LEAST_RIVALRY = 0.45, 0.2  # strangers come this close to a SKU that is alone
 MOST_CANDIDATES = 5
 CLOSE_CHANCE = 0.01  # a runner-up this likely is reranked
 # A cabinet's own range is taken to be this much likelier than the rest of the catalogue.
@@ -71,7 +75,9 @@ class Gallery:
         if not modes:
             return
         parts = map(np.concatenate, zip(*modes.values(), strict=True))
-        self._modes, self._tightness, variations = parts
+        self._modes, self._tightness, variations, self._probes = parts
+        self._probed = np.repeat(np.arange(len(modes)), [len(x.probes) for x in modes.values()])
+        self._shifts = dict[int, float]()
         self._whitening = fit_whitening(variations)
         self._whitened = unit(self._modes @ self._whitening)
         self._offsets = compute_offsets(self._tightness, calibration.concentration)
@@ -79,6 +85,9 @@ class Gallery:
         if len(self._modes) > LARGE_GALLERY:
             self._axes = np.linalg.eigh(self._modes.T @ self._modes)[1][:, -SKETCH_AXES:].copy()
             self._sketch = unit(self._modes @ self._axes)
+
+    def __contains__(self, sku: str) -> bool:
+        return sku in self._places
 
     def _shortlist(self, views: Floats, stocked: Collection[str]) -> Floats | slice:
         if len(self._modes) <= LARGE_GALLERY:
@@ -115,6 +124,22 @@ class Gallery:
         likeness = best_of_each(self._whitened[rows] @ unit(mean @ self._whitening))
         return Match(skus, cosines, weights @ cosines[best] / resultant, likeness, pooled, ranked)
 
+    def probes_of(self, sku: str) -> Floats:
+        return np.asarray(self._probes[self._probed == self._places[sku]])
+
+    def range_shift(self, place: int) -> float:
+        """Says how much closer than usual a match to that SKU must be, in this gallery.
+
+        The probes of its nearest rival show how close a sibling that was never enrolled may come.
+        """
+        if place not in self._shifts:
+            counts = np.bincount(self._probed, minlength=len(self.skus))
+            closest = (self._probes @ self._modes[self._owners == place].T).max(axis=1)
+            means = np.bincount(self._probed, closest, len(counts)) / counts.clip(1)
+            rivalry = np.delete(means, place).max(initial=LEAST_RIVALRY)
+            self._shifts[place] = RIVAL_WEIGHT * (rivalry - USUAL_RIVALRY) * bool(counts[place])
+        return self._shifts[place]
+
     def find_look_alikes(self, sku: str) -> list[str]:
         """Lists the other SKUs that a perfect view of this one would not clearly rule out."""
         if sku not in self._places:
@@ -146,8 +171,9 @@ class Gallery:
             logits[close] += log_odds - log_odds.min()
         order = np.argsort(-logits)[:MOST_CANDIDATES]
         odds = ENROLLED_ODDS if all(sku in self._places for sku in stocked) else UNENROLLED_ODDS
+        shift = self.range_shift(int(match.skus[order[0]]))
         known = calibration.enrolled_chance(
-            match.closeness[order[0]], match.fidelity, odds if stocked else 1
+            match.closeness[order[0]] - shift, match.fidelity, odds if stocked else 1
         )
         chances = known * softmax(logits) * (0.5 if self._is_disputed(match, order[0]) else 1)
         best = [Candidate(sku=names[n], score=round(float(chances[n]), 4)) for n in order]

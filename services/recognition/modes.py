@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ive
 
+from cabinet.services.recognition.probes import PROBES
 from cabinet.shared.vision.arrays import Floats
 
 MAX_MODES = 12  # a pack's sides, old and new packaging, near and far
@@ -13,12 +14,14 @@ SAME_MODE_COSINE = 0.75  # photos closer than this are one side of the pack
 USUAL_SCATTER, VIEWING_SCATTER = 0.06, 0.14
 PRIOR_PHOTOS = 8  # a few say little of their own scatter, so it starts from the usual
 VARIATIONS = 8
+PROBED_PHOTOS = 3
 
 
 class Modes(NamedTuple):
     directions: Floats  # (modes, dimensions)
     tightness: Floats  # each one's concentration, over that of a usual mode
     variations: Floats  # (variations, dimensions): the main ways in which its views differ
+    probes: Floats  # (probes, dimensions): poor views of it, which no mode was fitted to
 
 
 def unit(vectors: Floats) -> Floats:
@@ -52,13 +55,20 @@ def fit_modes(photos: Floats, most: int = MAX_MODES) -> Modes:
         modes,
         (USUAL_SCATTER + VIEWING_SCATTER) / (scatter + VIEWING_SCATTER),
         (lengths[:, None] * axes)[:VARIATIONS] / len(views) ** 0.5,
+        views[:0],
     )
 
 
-def fit_whitening(variations: Floats) -> Floats:
+def fit_enrolled(photos: Floats, most: int = MAX_MODES) -> Modes:
+    """Takes photos as `Embedder.embed_enrolled` gives them, with their probes last."""
+    ways, probes = np.split(photos, [-len(PROBES)], axis=1)
+    return fit_modes(ways, most)._replace(probes=np.concatenate(probes[:PROBED_PHOTOS]))
+
+
+def fit_whitening(variations: Floats, shrinkage: float = 1) -> Floats:
     """Fits the matrix that plays down what varies between views of one product, as light does."""
     spreads, axes = np.linalg.eigh(variations.T @ variations)
-    return np.asarray(axes / np.sqrt(spreads.clip(0) + spreads.mean() + 1e-6))
+    return np.asarray(axes / np.sqrt(spreads.clip(0) + shrinkage * spreads.mean() + 1e-6))
 
 
 def compute_offsets(tightness: Floats, concentration: float) -> Floats:

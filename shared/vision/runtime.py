@@ -86,8 +86,8 @@ class Model:
                 f"make it again with `cabinet train {name}`"
             ) from error
 
-    def beside(self, name: str) -> "Model":
-        """A second graph that belongs to this model, in a folder inside its own."""
+    def beside(self, name: str | Path) -> "Model":
+        """Loads a second graph on the same device. A name is of a folder inside this model's."""
         return Model(self.folder / name, self.device, self._threads)
 
     def run(self, inputs: Mapping[str, Floats]) -> list[Floats]:

@@ -99,6 +99,26 @@ def test_stock_follows_orders_until_someone_counts(client, cabinet):
     )
 
 
+def test_a_count_in_mid_restock_and_negative_stock_both_end_right(client, cabinet):
+    name, firmware = cabinet
+    resolve(client, review(cabinet), items={"box-4": 2})
+    visit_id = firmware.open_visit(name, kind="restock")
+    client.call("PATCH", "cabinets", name, "stock", "can-3", json={"quantity": 6})
+    firmware.close_visit(visit_id, {CAMERA: 0})
+    firmware.order(visit_id)
+
+    resolve(client, visit_id, put_in={"can-3": 2, "box-4": 10})
+
+    assert [slot(client, name, sku)["quantity"] for sku in ("can-3", "box-4")] == [8, 10]
+
+
+def test_mistakes_are_named_in_plain_words(client):
+    assert "statsu" in problem(client.http.get("/v1/exports/orders.csv?statsu=settled"), 422)
+    assert "timezone" in problem(client.http.get("/v1/exports/orders.csv?timezone=Mars"), 422)
+    assert "must start with a letter" in problem(client.http.get("/v1/cabinets/Lobby 1"), 422)
+    assert problem(client.http.get("/v1/cabinets/nope"), 404) == 'there is no cabinet "nope"'
+
+
 def test_a_cabinets_own_price_applies_from_the_next_visit(client, cabinet, shop):
     before = review(cabinet)
     client.call("PATCH", "cabinets", cabinet[0], "stock", "can-3", json={"price": "9.9"})

@@ -1,19 +1,24 @@
 """The manual's payment receiver, prices that are late or absurd, and webhooks that hang."""
 
+import asyncio
 import re
 import socket
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from itertools import permutations
 from pathlib import Path
 
+import httpx
 import pytest
 from helpers import data_folder, eventually, problem
 
 from benchmarks.receiver import receiving
+from cabinet.services.checkout.webhooks import sender
 from cabinet.services.checkout.webhooks.sender import AT_ONCE
+from cabinet.shared.storage.tables import ChangeRow, WebhookRow
 from cabinet.simulation.visits import shelf_region
 
 MANUAL = Path(__file__).parents[2] / "docs/orders.md"
@@ -127,3 +132,37 @@ def test_a_receiver_that_hangs_holds_up_no_other(client, cabinet):
         for name in ("mute", "ok"):
             client.call("DELETE", "webhooks", name)
     assert sum(one["attempts"] for one in hung) <= AT_ONCE
+
+
+def test_a_receiver_that_trickles_its_answer_is_given_up_on(monkeypatch):
+    monkeypatch.setattr(sender, "ANSWER_SECONDS", 0.3)
+    order = {"visit_id": "v", "cabinet_id": "c", "kind": "sale", "total": "0", "currency": None}
+    order["opened_at"] = "2030-01-01T00:00:00Z"
+    change = ChangeRow(number=1, type="order.settled", at=0, order=order)
+
+    async def trickle(_, writer):
+        writer.write(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+        while not writer.is_closing():
+            writer.write(b"a")
+            await asyncio.sleep(0.02)
+
+    async def post():
+        server = await asyncio.start_server(trickle, "127.0.0.1", 0)
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        async with httpx.AsyncClient(timeout=None) as http:
+            return await sender._post(http, WebhookRow(url=url, secret="whsec_AAAA"), change)
+
+    with ThreadPoolExecutor() as pool:  # a browser's loop may be running in this thread
+        assert pool.submit(asyncio.run, post()).result() == "TimeoutError"
+
+
+def test_an_abandoned_long_poll_ends(client, cabinet):
+    def polls():
+        pattern = r'cabinet_\w+_total{method="GET",route="/v1/orders/{visit_id}",status="200"} (.+)'
+        return sum(map(float, re.findall(pattern, client.http.get("/metrics").text)))
+
+    visit_id, before = client.open_visit(cabinet[0]), polls()
+    with pytest.raises(httpx.ReadTimeout):
+        client.http.get(f"/v1/orders/{visit_id}?wait=600", timeout=0.2)
+    eventually(lambda: polls() > before)  # a call is counted when it ends
+    assert client.order(visit_id, wait=0)["status"] == "pending"

@@ -1,21 +1,25 @@
 """The Compose file's services as processes, on PostgreSQL, behind the real gateway."""
 
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+import s3fs
 from alembic import command as alembic
 from helpers import basket, command, eventually, problem
 
 from benchmarks.breakage import recover
 from benchmarks.deployment import Shape, can_deploy, deployed, postgres_program
 from benchmarks.faults import SETTINGS, fault_run
+from benchmarks.receiver import receiving
 from cabinet.client import Client
 from cabinet.datasets.simulated import CAMERA
 from cabinet.local.child import running_system
 from cabinet.local.serving import SERVICES
 from cabinet.shared.storage.database import Database, count_up, migrations
+from cabinet.shared.storage.files import visit_folder
 from cabinet.shared.storage.outages import SQL_OUTAGES
 from cabinet.simulation.visits import shelf_region
 
@@ -49,11 +53,14 @@ def test_the_schema_and_every_list_work_on_postgresql(deployment, shop):
         "products?q=CAN",
         f"orders?q={visit_id[:8]}",
         "orders?q=can-3",
+        "orders?reason=camera_silent&kind=sale",
         "changes",
     ):
         assert client.http.get(f"/v1/{path}").json()[path.split("?")[0]], path
     assert visit_id in client.http.get("/v1/exports/orders.csv").text
     assert client.http.get("/v1/reviews").is_success
+    totals = client.call("GET", "totals", params={"cabinet_id": "listed"})
+    assert totals == {"orders": {"settled": 1}, "charged": {"EUR": str(shop.prices["can-3"])}}
 
 
 def test_the_gateway_reaches_every_route_of_every_service(deployment, client):
@@ -141,3 +148,33 @@ def test_a_frozen_replica_loses_its_locks(deployment):
         count_up(session, "changes")
         order = client.play("locked", {})
     assert order["status"] == "needs_review"
+
+
+@pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS is not on PATH")
+def test_a_correction_and_an_erasure_go_through_webhooks_postgresql_and_s3(shop, one_take):
+    if not can_deploy():
+        pytest.skip("PostgreSQL and Caddy are not both installed")
+    sku, pictures = one_take
+    with deployed(Shape(s3=True)) as running, receiving() as receiver:
+        client, settings = running.client(), running.settings
+        shop.stock(client, "s3")
+        secret = client.call("PUT", "webhooks", "pay", json={"url": receiver.url})["secret"]
+        visit_id = client.play("s3", {CAMERA: pictures})["visit_id"]
+        answers = {"revision": 1, "reaches": [{"took": {sku: 2}}]}
+        client.call("POST", "orders", visit_id, "resolution", json=answers)
+        eventually(lambda: len(receiver.calls) == 2)
+        store = s3fs.S3FileSystem(
+            key=settings["AWS_ACCESS_KEY_ID"],
+            secret=settings["AWS_SECRET_ACCESS_KEY"],
+            endpoint_url=settings["AWS_ENDPOINT_URL"],
+            use_listings_cache=False,
+        )
+        folder = f"{settings['CABINET_FILES_URL']}/{visit_folder(visit_id)}"
+        assert store.find(folder)
+
+        client.call("DELETE", "orders", visit_id, "evidence")
+
+        assert store.find(folder) == []
+        assert client.call("GET", "orders", visit_id, "evidence")["erased_by"] == "operator key"
+        heard = {event["type"]: basket(event["data"]) for event in receiver.verified(secret)}
+        assert heard == {"order.settled": {sku: 1}, "order.corrected": {sku: 2}}

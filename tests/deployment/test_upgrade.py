@@ -15,7 +15,8 @@ import cv2
 import httpx
 import numpy as np
 import pytest
-from helpers import basket
+from driving import may_decide, press, sees
+from helpers import basket, eventually
 
 from cabinet.client import Client
 from cabinet.local.child import running_system
@@ -31,6 +32,7 @@ SKUS = "bottle-2", "can-3"
 def folder(tmp_path_factory):
     out = tmp_path_factory.mktemp("upgrade")
     shutil.unpack_archive(ARCHIVE, out)
+    (out / "data").chmod(0o755)
     return out
 
 
@@ -98,6 +100,26 @@ def test_the_shape_set_classifies(upgraded):
 def test_the_cabinets_key_still_lets_it_in(upgraded, folder):
     firmware = Client(upgraded.url, (folder / "cabinet.key").read_text())
     assert basket(firmware.order("settled")) == {"can-3": 1}
+
+
+def test_old_orders_are_found_by_their_reason_and_kind(upgraded, before):
+    filters = {"reason": before["orders/review"]["reasons"][0]["code"], "kind": "sale"}
+    found = upgraded.call("GET", "orders", params=filters)["orders"]
+    assert [order["visit_id"] for order in found] == ["review"]
+
+
+def test_the_data_folder_is_closed_to_others(upgraded, folder):
+    assert (folder / "data").stat().st_mode & 0o077 == 0
+
+
+def test_an_order_from_before_reaches_opens_in_the_console(upgraded, blank_page):
+    login = {"name": "ada", "password": "a password for tests"}
+    blank_page.request.post(f"{upgraded.url}/v1/login", data=login)
+    blank_page.goto(f"{upgraded.url}/#/orders/settled")
+    may_decide(blank_page)
+    sees(blank_page, "1.90 EUR")
+    press(blank_page, "+", "c")
+    eventually(lambda: basket(upgraded.order("settled")) == {"can-3": 2})
 
 
 def test_the_reviewer_signs_in_and_resolves_the_review(upgraded):

@@ -10,6 +10,7 @@ from cabinet.services.detection.inference import detector
 from cabinet.services.inspection import classifier
 from cabinet.services.recognition import embedder
 from cabinet.shared.errors import InputError
+from cabinet.shared.settings import Settings
 from cabinet.shared.vision.runtime import CARD_FILE, MODEL_FILE, Model, in_half_precision
 
 MODELS = {
@@ -48,3 +49,13 @@ def test_the_gpu_graph_keeps_boxes_in_32_bits():
     while node.op_type != "Add":  # which sets each frame's boxes thousands of pixels apart
         node = makers[node.input[0]]
         assert node.op_type != "Cast" or node.attribute[0].i == onnx.TensorProto.FLOAT
+
+
+def test_a_cut_card_and_a_folder_of_no_known_model_are_named(tmp_path):
+    (folder := tmp_path / "shapes").mkdir()
+    (folder / MODEL_FILE).symlink_to(classifier.SHIPPED_MODEL / MODEL_FILE)
+    (folder / CARD_FILE).write_bytes((classifier.SHIPPED_MODEL / CARD_FILE).read_bytes()[:99])
+    with pytest.raises(InputError, match=r"card\.json is cut short"):
+        Model(folder)
+    with pytest.raises(InputError, match="no folder named for a model"):
+        Settings(model_dir=tmp_path).model_folder("shape", classifier.SHIPPED_MODEL)

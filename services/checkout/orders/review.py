@@ -67,7 +67,7 @@ def _net(order: Order, resolution: Resolution) -> dict[str, int]:
 
 
 def _answered(reach: Reach, answer: Answer) -> Reach:
-    carried = {way: [*Counter(units).elements()] for way, units in answer}
+    carried: dict[str, object] = {way: [*Counter(units).elements()] for way, units in answer}
     return reach.model_copy(update=carried | {"confidence": 1})
 
 

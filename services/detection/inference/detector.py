@@ -13,6 +13,7 @@ from cabinet.services.detection.inference.card import FEATURES, DetectionCard, U
 from cabinet.services.detection.inference.geometry import containment
 from cabinet.shared.vision.arrays import Floats, Image, Mask
 from cabinet.shared.vision.images import GREY
+from cabinet.shared.vision.patches import SHIPPED_FEATURES, patch_features
 from cabinet.shared.vision.runtime import Model
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "model"
@@ -71,19 +72,13 @@ def fit_input(image: Image, side: int) -> tuple[Image, tuple[int, int]]:
     return padded, filled
 
 
-def patch_features(backbone: Model, images: Image) -> Floats:
-    """Runs a frozen backbone on (batch, height, width, 3) pixels."""
-    if backbone.device != "cpu":
-        return backbone.run({"images": images})[0]
-    # In int8 a batch shares one scale, so a picture's features would depend on its neighbours.
-    return np.concatenate([backbone.run({"images": image[None]})[0] for image in images])
-
-
 class Detector:
     def __init__(self, model: Model) -> None:
         card = model.read_card(DetectionCard)
         self.model, self.design, self.sides = model, card.design, card.sides
-        self.backbone = model.beside(FEATURES) if card.design.frozen else None
+        own = card.design.wavelet != "none" or (model.folder / FEATURES).is_dir()
+        features = FEATURES if own else SHIPPED_FEATURES
+        self.backbone = model.beside(features) if card.design.frozen else None
         self.classes = card.design.classes
 
     def longest_side(self, use: Use) -> int:

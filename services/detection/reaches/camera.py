@@ -78,13 +78,15 @@ class ScannedVideo:
         steps = np.diff([frame.t_ms for frame in self.frames])
         return float(np.clip(np.median(steps), 15, 200)) if len(steps) else 40
 
-    def streaks(self, finder: ArmFinder) -> list[Streak]:
-        if not self.lit.any():
+    def streaks(self, finder: ArmFinder, start: int = 0) -> list[Streak]:
+        """Finds the streaks from the row `start` on."""
+        rows, lit = self.rows[start:], self.lit[start:]
+        if not lit.any():
             return []
-        first, second = finder.chances(self.rows, self.usual) * self.lit[:, None]
-        stirring = partial(without_still, scan=self.rows, usual=self.usual, frame_ms=self.frame_ms)
+        first, second = finder.chances(rows, self.usual) * lit[:, None]
+        stirring = partial(without_still, scan=rows, usual=self.usual, frame_ms=self.frame_ms)
         arms = bridged(without_doors(stirring(first), second), stirring(second))
-        return find_streaks(arms, self.edge, self.frame_ms)
+        return find_streaks(np.pad(arms, ((start, 0), (0, 0))), self.edge, self.frame_ms)
 
     def plans(self, streak: Streak) -> list[LegPlan]:
         return [plan_leg(tip, streak, self.frames, self.frame_ms, self.edge) for tip in streak.tips]

@@ -9,11 +9,12 @@ import torch
 from numpy.random import Generator
 from scipy.ndimage import find_objects
 
-from cabinet.services.detection.inference.detector import input_size, input_sizes, patch_features
+from cabinet.services.detection.inference.detector import input_size, input_sizes
 from cabinet.services.detection.training.augmentation import augment
 from cabinet.services.detection.training.losses import IGNORED, Batch
 from cabinet.services.detection.training.presets import Preset
 from cabinet.shared.vision.images import GREY
+from cabinet.shared.vision.patches import patch_features
 from cabinet.shared.vision.runtime import Model
 from cabinet.simulation.scenes import IGNORE, Composer, Material, Photo, pick
 from cabinet.simulation.sprites import ARM, Canvas, centre, pose

@@ -1,12 +1,13 @@
 """Trains the embedding and the restorer, and calibrates them on classes that they never saw."""
 
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -37,8 +38,13 @@ PRETRAINED_SHARE = 0.3  # of the learning rate; more, and it forgets what new pr
 LEAST_CLASSES = 4
 
 
-def split_classes(samples: Iterable[LabelledCrop]) -> tuple[Classes, Classes]:
-    """Holds out one class in six for calibration, in runs so that look-alikes stay together."""
+def split_classes(
+    samples: Iterable[LabelledCrop], unseen: Collection[str] = ()
+) -> tuple[Classes, Classes]:
+    """Holds out one class in six for calibration, in runs so that look-alikes stay together.
+
+    Those that are `unseen` by the model that training starts from are held out again.
+    """
     classes = group_by_name(samples)
     lonely = [name for name, found in classes.items() if len(found) < 2]
     if lonely or len(classes) < LEAST_CLASSES:
@@ -47,7 +53,8 @@ def split_classes(samples: Iterable[LabelledCrop]) -> tuple[Classes, Classes]:
             f"{len(classes)} products, and these have one photo: {', '.join(lonely) or 'none'}"
         )
     held_out = [name for index, name in enumerate(classes) if index % 18 in (1, 2, 3)]
-    held_out = held_out[: max(2, len(classes) // 6)]
+    held_out = [name for name in classes if name in unseen] + held_out
+    held_out = list(dict.fromkeys(held_out))[: max(2, len(classes) // 6)]
     training = [found for name, found in classes.items() if name not in held_out]
     return training, [classes[name] for name in held_out]
 
@@ -62,7 +69,8 @@ def train(
     start: Embedder | None = None,
 ) -> None:
     """`start` takes the place of ImageNet's weights, and keeps its restorer."""
-    training, held_out = split_classes(samples)
+    unseen = start.model.card.get("classes_held_out", ()) if start else ()
+    training, held_out = split_classes(samples, unseen)
     torch.manual_seed(plan.seed)
     learner = continued(start, training) if start else Learner(Design(), len(training) * len(SWAPS))
     (network,) = train_embedders([learner], training, hands, plan, out, unnamed)
@@ -73,7 +81,7 @@ def train(
         export_restorer(generator, {**card, "model": RESTORER}, out / RESTORER)
     elif not (out / RESTORER).exists():
         shutil.copytree(start.model.folder / RESTORER, out / RESTORER)
-    calibrate(out, held_out, hands)
+    calibrate(out, held_out, [*chain(*training), *unnamed], hands)
 
 
 def continued(base: Embedder, classes: Classes) -> Learner:
@@ -85,7 +93,8 @@ def continued(base: Embedder, classes: Classes) -> Learner:
     spare_cpu(network.body, ("stem",))
     for place, (found, swap) in enumerate(product(classes, SWAPS)):
         spread = (found[mode * len(found) // MODES] for mode in range(MODES))
-        points = base.embed([crop(one.image, one.corners)[..., swap] for one in spread]).directions
+        crops = np.stack([crop(one.image, one.corners)[..., swap] for one in spread])
+        points = base.model.run({"crops": crops})[0]
         placed = DIRECTION_LENGTH * unit(points + points.sum(axis=0))
         learner.directions.data[place] = torch.from_numpy(placed)
     return learner

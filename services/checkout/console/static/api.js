@@ -29,10 +29,10 @@ export async function call(method, url, body, extraHeaders = {}) {
 export const get = (url) => call("GET", url);
 
 // Every page of a list that is ordered by `key`.
-export async function getAll(name, key) {
+export async function getAll(name, key, filters = {}) {
   const limit = 500, all = [];
   for (;;) {
-    const page = (await get(`/v1/${name}${query({ after: all.at(-1)?.[key], limit })}`))[name];
+    const page = (await get(`/v1/${name}${query({ ...filters, after: all.at(-1)?.[key], limit })}`))[name];
     all.push(...page);
     if (page.length < limit) return all;
   }

@@ -1,6 +1,6 @@
 // A whole range in one drop: a price sheet, seen before it is imported, and pictures named by SKU.
 
-import { call, changeCabinet, get, getAll, postPhotos, query } from "./api.js";
+import { call, changeCabinet, getAll, postPhotos, query } from "./api.js";
 import { useLoad, useState } from "./hooks.js";
 import { address, money } from "./text.js";
 import { Button, Card, Choice, DropZone, Field, html, Table } from "./ui.js";
@@ -68,7 +68,7 @@ export function Onboarding({ done }) {
     await enrolAll(pictures, (result) => { results.push(result); setRun({ total, results }); });
     const skus = new Set([...imported, ...results].map(({ sku }) => sku).filter(Boolean));
     if (cabinet) await changeCabinet(cabinet, (now) => now.skus.push(...skus));
-    const report = (await get("/v1/gallery")).products.filter(({ sku }) => skus.has(sku));
+    const report = (await getAll("gallery", "sku")).filter(({ sku }) => skus.has(sku));
     setRun({ total, results, report });
     await done();
   }

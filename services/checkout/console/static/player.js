@@ -47,7 +47,7 @@ function Enlarged({ visitId, camera, frames, boxes, label }) {
     if (!size[0]) return;
     const low = size.map((side, n) => side * Math.min(...all.map((box) => box[n])));
     const high = size.map((side, n) => side * Math.max(...all.map((box) => box[n + 2])));
-    const side = Math.min(LOOP_MARGIN * Math.max(high[0] - low[0], high[1] - low[1]), Math.max(...size));
+    const side = Math.min(LOOP_MARGIN * Math.max(high[0] - low[0], high[1] - low[1]), boxes.length ? Math.min(...size) : Math.max(...size));
     const corner = size.map((whole, n) => (side > whole ? (whole - side) / 2
       : Math.min(Math.max((low[n] + high[n] - side) / 2, 0), whole - side)));
     context.drawImage(picture, ...corner, side, side, 0, 0, LOOP_PIXELS, LOOP_PIXELS);

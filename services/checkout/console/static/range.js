@@ -1,6 +1,6 @@
 // What a cabinet sells: its stock, its own prices, and how well each product will be recognised.
 
-import { call, get, getAll, path, query } from "./api.js";
+import { call, getAll, path } from "./api.js";
 import { useLoad, useState } from "./hooks.js";
 import { Readiness } from "./onboarding.js";
 import { address, decimal, matches } from "./text.js";
@@ -35,7 +35,7 @@ export function Range({ id, stock, change, saved }) {
     <div class="row"><${Search} label="Find by name or SKU" value=${typed} set=${setTyped} />
       <${Button} run=${() => setTicked(shown.map(({ sku }) => sku))}>Tick all shown<//>
       <${Button} class="danger" disabled=${!leaving.length} run=${remove}>Remove ticked<//>
-      <${Button} run=${async () => setReport((await get(`/v1/gallery${query({ cabinet_id: id })}`)).products)}>Check readiness<//></div>
+      <${Button} run=${async () => setReport(await getAll("gallery", "sku", { cabinet_id: id }))}>Check readiness<//></div>
     ${report && html`<${Readiness} report=${report} />`}
     ${rows.length ? html`<${Table} headings=${["", "Product", "~SKU", "In stock", "Fill to", "Refill", "Price here"]} rows=${rows} />`
       : html`<${Empty}>${nothing}<//>`}

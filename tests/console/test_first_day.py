@@ -1,12 +1,9 @@
 """An operator's first day, in a real browser."""
 
-import os
-import shutil
-from pathlib import Path
-
 import pytest
+from driving import fill_in, look, may_decide
 from helpers import basket, eventually
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from benchmarks.receiver import receiving
 from cabinet.client import Client
@@ -16,35 +13,7 @@ from cabinet.shared.vision.clips import write_video
 from cabinet.shared.vision.images import decode
 from cabinet.simulation.goods import product_photos
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = "<img src=x onerror=alert(1)> Juice"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        yield browser.new_page(viewport={"width": 1200, "height": 800})
-        browser.close()
-
-
-def look(page, name):
-    """Nothing may stick out at a phone's width. CABINET_SCREENSHOTS names a folder for pictures."""
-    for label, width in (("phone", 380), ("desktop", 1200)):
-        page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, name
-        if folder := os.environ.get("CABINET_SCREENSHOTS"):
-            page.screenshot(path=Path(folder, f"{name}-{label}.png"), full_page=True)
-
-
-def fill_in(page, button, **fields):
-    for label, value in fields.items():
-        page.get_by_label(label.replace("_", " ")).first.fill(value)
-    page.get_by_role("button", name=button).click()
 
 
 def go(page, section):
@@ -52,10 +21,8 @@ def go(page, section):
     expect(page.get_by_role("heading", level=1)).to_contain_text(section)
 
 
-def test_from_an_empty_system_to_a_signed_webhook(page, tmp_path, shop, one_take):
-    (sku, pictures), faults, dialogs = one_take, [], []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: (dialogs.append(dialog.type), dialog.accept()))
+def test_from_an_empty_system_to_a_signed_webhook(blank_page, tmp_path, shop, one_take):
+    (sku, pictures), page, faults = one_take, blank_page, []
     with running_system(tmp_path) as system, receiving() as receiver:
         client = system.client
         page.on(
@@ -74,7 +41,7 @@ def test_from_an_empty_system_to_a_signed_webhook(page, tmp_path, shop, one_take
         expect(page.get_by_text("No orders yet")).to_be_visible()
 
         go(page, "Settings")
-        fill_in(page, "Save webhook", Address=receiver.url)
+        fill_in(page, "Add webhook", Address=receiver.url)
         page.get_by_text("Signing secret").click()
         secret = page.locator("details code").inner_text()
 
@@ -92,7 +59,7 @@ def test_from_an_empty_system_to_a_signed_webhook(page, tmp_path, shop, one_take
         look(page, "product")
 
         go(page, "Cabinets")
-        fill_in(page, "Add cabinet", Cabinet_id="lobby")
+        fill_in(page, "Add cabinet", Cabinet_name="lobby")
         firmware = Client(client.url, page.locator(".reasons code").inner_text())
         page.get_by_role("button", name="Add all").click()
         page.get_by_label(f"quantity of {sku}").fill("10")
@@ -106,26 +73,23 @@ def test_from_an_empty_system_to_a_signed_webhook(page, tmp_path, shop, one_take
         for x, y in ((0.02, 0.75), (0.98, 0.75), (0.98, 0.98), (0.02, 0.98)):
             canvas.click(position={"x": x * size["width"], "y": y * size["height"]})
         look(page, "cabinet")
-        with page.expect_response("**/frames/top"):
-            page.get_by_role("button", name="Save camera").click()
+        page.get_by_role("button", name="Save camera").click()
+        expect(page.get_by_text("Unsaved")).to_be_hidden()
         shelf = client.call("GET", "cabinets", "lobby")["cameras"][CAMERA]["shelf"]
         assert shelf[0] == pytest.approx([-0.076, 0.8], abs=0.01)
 
         write_video(tmp_path / "test.mp4", ((one.t_ms, decode(one.data)) for one in pictures))
-        page.get_by_label("Test the saved regions").set_input_files(tmp_path / "test.mp4")
-        expect(page.get_by_role("button", name=f"take {sku}")).to_be_visible()
+        page.get_by_label("Test the regions").set_input_files(tmp_path / "test.mp4")
+        expect(page.get_by_role("cell", name=MARKUP)).to_be_visible()
 
         hold = {"authorized_amount": "1.00", "capture_by": "2031-01-02T12:00:00Z"}
         visit_id = firmware.play("lobby", {CAMERA: pictures}, **hold)["visit_id"]
         go(page, "Review")
         expect(page.get_by_role("heading", level=1)).to_have_text("Review: 1 waiting")
         page.get_by_role("link", name="Start").click()
-        expect(page.get_by_text("above the hold")).to_be_visible()
+        expect(page.locator("aside").get_by_text("above the hold")).to_be_visible()
         expect(page.get_by_role("cell", name=MARKUP).first).to_be_visible()
-        page.get_by_label("Frame", exact=True).fill(
-            str(client.order(visit_id)["events"][0]["t_ms"] // 40 + 1)
-        )
-        page.wait_for_load_state("networkidle")
+        may_decide(page)
         look(page, "review")
         page.keyboard.press("2")
         expect(page.get_by_role("cell", name="Sparkling water")).to_be_visible()
@@ -138,7 +102,7 @@ def test_from_an_empty_system_to_a_signed_webhook(page, tmp_path, shop, one_take
         go(page, "Orders")
         look(page, "orders")
         page.get_by_role("link", name=visit_id[:8]).click()
-        page.get_by_role("button", name="+").click()
+        page.get_by_role("region", name="Out").get_by_label("One more").click()
         fill_in(page, "Correct", Note="Took two")
         expect(page.get_by_text("Took two")).to_be_visible()
 
@@ -158,4 +122,4 @@ def test_from_an_empty_system_to_a_signed_webhook(page, tmp_path, shop, one_take
             for slot in client.call("GET", "cabinets", "lobby", "stock")["stock"]
         }
         assert stock == {sku: 8, other: 0}
-    assert (faults, dialogs) == ([], ["confirm"])
+    assert (faults, len(page.questions)) == ([], 1)
