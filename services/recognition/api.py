@@ -99,8 +99,8 @@ def routes(context: Context, enrolment: Enrolment) -> APIRouter:
             index, files = SkuIndex(session.scalars(select(ProductRow.sku))), []
         for upload in uploads:
             try:
-                sku, source = index.match(upload.name)
-                added = enrolment.add(sku, [upload], source)
+                sku = index.match(upload.name)
+                added = enrolment.add(sku, [upload], source=upload.name)
                 files.append(Filed(file=upload.name, sku=sku, added=added))
             except InputError as error:
                 files.append(Filed(file=upload.name, left_out=str(error)))

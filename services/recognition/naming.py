@@ -29,19 +29,14 @@ class SkuIndex:
         alike = self._skus.get(_folded(name), [])
         return [name] if name in alike else alike
 
-    def match(self, file: str) -> tuple[str, str]:
-        """Gives the SKU, and the file's path from the part that names it."""
+    def match(self, file: str) -> str:
         path = PurePosixPath(file.replace("\\", "/"))
-        by_file = self._named(path.stem) or self._named(VIEW.sub("", path.stem.lower()))
-        skus, source = by_file, path.name
-        for depth, folder in reversed(list(enumerate(path.parent.parts))):
-            if by_folder := self._named(folder):
-                numbered = COUNTER.fullmatch(path.stem)  # "cola/1.jpg" is not of the SKU "1"
-                skus = by_folder if numbered else list(dict.fromkeys(by_folder + by_file))
-                source = "/".join(path.parts[depth:])
-                break
+        skus = self._named(path.stem) or self._named(VIEW.sub("", path.stem.lower()))
+        if by_folder := next(filter(None, map(self._named, reversed(path.parent.parts))), None):
+            numbered = COUNTER.fullmatch(path.stem)  # "cola/1.jpg" is not of the SKU "1"
+            skus = by_folder if numbered else list(dict.fromkeys(by_folder + skus))
         if not skus:
             raise InputError("neither its name nor its folder's is a SKU in the catalogue")
         if skus[1:]:
             raise InputError(f'it could be of "{skus[0]}" or of "{skus[1]}"')
-        return skus[0], source
+        return skus[0]

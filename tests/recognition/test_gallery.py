@@ -1,7 +1,8 @@
 import numpy as np
 
 from cabinet.services.recognition.gallery import LARGE_GALLERY, Calibration, Embeddings, Gallery
-from cabinet.services.recognition.modes import fit_modes, unit
+from cabinet.services.recognition.modes import fit_enrolled, fit_modes, unit
+from cabinet.services.recognition.probes import PROBES
 from cabinet.services.recognition.sift import extract_sift, match_log_odds
 from cabinet.shared.vision.crops import WHOLE_PICTURE
 from cabinet.shared.vision.images import decode
@@ -37,6 +38,20 @@ def test_a_loose_match_is_not_enough_where_the_range_has_a_product_with_no_photo
     assert named(like_cola(0.8), {"cola"}).confidence > 0.9
     assert named(like_cola(0.8), {"cola", "new"}).confidence < 0.9
     assert named(like_cola(0.95), {"cola", "new"}).confidence > 0.9
+
+
+def test_a_product_with_a_sibling_needs_a_closer_match_than_one_with_no_rival():
+    def with_rival(rival):
+        photos = {"cola": COLA, "rival": rival}
+        modes = {
+            sku: fit_enrolled(np.tile(one, (1, 1 + len(PROBES), 1))) for sku, one in photos.items()
+        }
+        return Gallery(modes, CALIBRATION)
+
+    alone, flavoured = with_rival(CHIPS), with_rival(unit(COLA + 0.6 * CHIPS))
+    assert named(like_cola(0.75), gallery=alone).confidence > 0.9
+    assert named(like_cola(0.75), gallery=flavoured).confidence < 0.7
+    assert named(like_cola(0.5), gallery=alone).sku is None
 
 
 def test_the_range_breaks_a_tie_but_does_not_hide_a_better_match():

@@ -30,7 +30,7 @@ INDEX = SkuIndex(["cola", "cola-zero", "0042", "Crème", "1"])
     ],
 )
 def test_a_file_is_matched_by_its_name_or_its_folders(file, sku):
-    assert INDEX.match(file)[0] == sku
+    assert INDEX.match(file) == sku
 
 
 @pytest.mark.parametrize("file", ["cola-cherry.jpg", "cola-500.jpg", "cola/cola-zero.jpg"])
