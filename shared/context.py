@@ -8,6 +8,7 @@ from threading import Event, Semaphore
 
 from fastapi import APIRouter
 
+from cabinet.shared.domain.findings import Findings
 from cabinet.shared.messaging.consumer import Consumer
 from cabinet.shared.messaging.streams import Bus, M, Stream, connect
 from cabinet.shared.settings import Settings
@@ -15,7 +16,7 @@ from cabinet.shared.storage.database import Database
 from cabinet.shared.storage.files import Files
 from cabinet.shared.storage.outages import OUTAGES, describe
 from cabinet.shared.telemetry.metrics import MODELS
-from cabinet.shared.vision.runtime import Model
+from cabinet.shared.vision.runtime import Model, fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +36,13 @@ class Context:
         self.bus = Bus(redis, settings.partitions)
         self.database = Database(settings.database_url.get_secret_value())
         self.files = Files(settings.files_url)
+        self.models = dict[str, str]()  # each loaded model's fingerprint
 
     def load_model(self, name: str, shipped: Path) -> Model:
         settings = self.settings
         folder = settings.model_folder(name, shipped)
         model = Model(folder, settings.device, settings.model_threads)
+        self.models[name] = fingerprint(folder)
         MODELS.labels(name, model.hash[:12], model.provider).set(1)
         log.info("loaded the %s model %s on %s", name, model.hash[:12], model.provider)
         return model
@@ -55,6 +58,8 @@ class Context:
         turns = Semaphore(workers)
 
         def in_turn(message: M) -> None:
+            if isinstance(message, Findings):
+                message = message.model_copy(update={"models": message.models | self.models})
             with turns:
                 handle(message)
 

@@ -36,6 +36,7 @@ class Settings(BaseSettings):
     max_requests_a_second: PositiveInt = 500
     max_backlog_seconds: PositiveFloat = 15
     min_confidence: float = Field(0.9, gt=0.5, lt=1)
+    audit_share: float = Field(0.02, ge=0, le=1)
     evidence_days: PositiveFloat = 30
 
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"

@@ -34,7 +34,7 @@ def shop():
 @pytest.fixture(scope="session")
 def system(tmp_path_factory, shop):
     """One `cabinet up` for all tests, with the generated shop in cabinet "shop"."""
-    settings = {"CABINET_READ_ONLY_KEY": READ_ONLY_KEY}
+    settings = {"CABINET_READ_ONLY_KEY": READ_ONLY_KEY, "CABINET_AUDIT_SHARE": "0"}
     with running_system(tmp_path_factory.mktemp("system"), settings) as running:
         shop.stock(running.client, "shop")
         yield running

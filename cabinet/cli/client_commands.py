@@ -1,6 +1,7 @@
 """Commands that call a running system, at CABINET_URL with CABINET_OPERATOR_KEY."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -44,6 +45,9 @@ def replay(
     kind: Annotated[str, Option(help="sale, restock or tray")] = "sale",
     fps: Annotated[float, Option(min=1, help="For frames that carry no times.")] = 25,
     annotate: Annotated[Path | None, Option(help="Write an MP4 with what was seen.")] = None,
+    test: Annotated[
+        bool, Option("--test", help="Decide it, but charge and count nothing.")
+    ] = False,
 ) -> None:
     """Post a recording as firmware would, and print the order."""
     from itertools import chain
@@ -62,7 +66,7 @@ def replay(
         raise InputError("--annotate would overwrite the recording; give another file")
     pictures = read_recording(source, fps)
     first = next(pictures)  # a file that is no video must not leave a visit open
-    order = client.play(cabinet, {name: chain([first], pictures)}, kind=kind)
+    order = client.play(cabinet, {name: chain([first], pictures)}, kind=kind, test=test)
     print(json.dumps(order, indent=2, ensure_ascii=False))
     if annotate:
         seen = client.call("GET", "orders", order["visit_id"], "tracks")["tracks"]
@@ -71,3 +75,24 @@ def replay(
         write_video(
             annotate, ((p.t_ms, annotated(p, view, tracks)) for p in read_recording(source, fps))
         )
+
+
+@app.command()
+def compare(
+    baskets: Annotated[
+        Path, Argument(exists=True, dir_okay=False, help="visit or reference, sku, quantity")
+    ],
+    encoding: Annotated[str, Option(help="Such as windows-1252 or utf-16.")] = "utf-8",
+) -> None:
+    """Compare true baskets, from a CSV file, with what the system decided."""
+    client = Client.from_environment()
+    compared = client.call(
+        "POST", "truths.csv", params={"encoding": encoding}, content=baskets.read_bytes()
+    )
+    for visit, cause in compared["left_out"].items():
+        print(f"left out: {visit}: {cause}", file=sys.stderr)
+    print("{agreed} agree, and {disagreed} do not".format_map(compared))
+    report = client.call("GET", "accuracy")
+    for way in ("undercharged", "overcharged"):
+        for currency, amount in report[way].items():
+            print(f"In all that has been checked, {amount} {currency} was {way}")

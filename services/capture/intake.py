@@ -80,7 +80,7 @@ class Intake:
                 basis=Basis.NOTHING,
                 revision=0,
                 status="pending",
-                order=_pending_order(opening, setup, now).model_dump(mode="json"),
+                order=_pending_order(opening, setup, now, cabinet.shadow).model_dump(mode="json"),
             )
             created = session.scalar(fresh.on_conflict_do_nothing().returning(VisitRow.id))
             visit = find_visit(session, opening.visit_id)
@@ -269,11 +269,13 @@ def _opened_at(opening: Opening, now: float) -> float:
     return now - ago if CLOCK_SLACK_SECONDS < ago < OLDEST_OPENING_SECONDS else now
 
 
-def _pending_order(opening: Opening, setup: Setup, now: float) -> Order:
+def _pending_order(opening: Opening, setup: Setup, now: float, shadow: bool) -> Order:
     currency = main_currency(setup)
     opened_at = opening.opened_at or datetime.fromtimestamp(round(now, 3), UTC)
     known = {"opened_at": opened_at, "currency": currency, "total": exact(Decimal(0), currency)}
-    return Order.model_validate(opening.model_dump() | known | {"voided": opening.test})
+    return Order.model_validate(
+        opening.model_dump() | known | {"voided": opening.test, "shadow": shadow}
+    )
 
 
 def _require_cameras(visit: VisitRow, setup: Setup, names: Iterable[str]) -> None:

@@ -16,8 +16,12 @@ class DecisionCard(Value):
     odds: Odds
 
 
+def served_folder(settings: Settings) -> Path:
+    return settings.model_folder("decision", SHIPPED_MODEL)
+
+
 def served_odds(settings: Settings) -> Odds:
-    file = settings.model_folder("decision", SHIPPED_MODEL) / CARD_FILE
+    file = served_folder(settings) / CARD_FILE
     try:
         return DecisionCard.model_validate_json(file.read_bytes()).odds
     except ValidationError as error:

@@ -1,7 +1,8 @@
 """The fleet's metrics. The gauges are read from the stores when Prometheus asks."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from prometheus_client import Counter, Histogram
@@ -9,15 +10,18 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
+from cabinet.services.checkout.audit.accuracy import DAYS, accuracy, sums_by_cabinet
 from cabinet.services.checkout.catalogue.fleet import silent_cabinets
+from cabinet.services.checkout.evidence.retention import DAY_SECONDS
 from cabinet.services.checkout.orders.search import reviews_waiting
 from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import ANOMALIES, Order, ReasonCode
 from cabinet.shared.messaging.backlog import backlog
 from cabinet.shared.messaging.streams import PIPELINE
 from cabinet.shared.storage.outages import OUTAGES
-from cabinet.shared.storage.tables import CabinetRow, DeliveryRow, VisitRow
+from cabinet.shared.storage.tables import CabinetRow, CheckRow, DeliveryRow, VisitRow
 from cabinet.shared.telemetry.metrics import SECONDS
+from cabinet.shared.vision.arrays import Floats
 
 HOLD_WARNING_SECONDS = 6 * 3600
 
@@ -44,6 +48,29 @@ def count_order(visit: VisitRow, order: Order) -> None:
         REVIEWS.labels(code).inc()
     if visit.closed_at:
         SETTLE_SECONDS.observe(time.time() - visit.closed_at)
+
+
+def _accuracy_gauges(sums: Mapping[str, Floats]) -> Iterator[GaugeMetricFamily]:
+    """The cabinet "" is the whole fleet."""
+    wrong = GaugeMetricFamily(
+        "cabinet_wrong_bill_rate", "Of settled orders, as checked", labels=["cabinet", "bound"]
+    )
+    traded = GaugeMetricFamily(
+        "cabinet_min_confidence_share",
+        "The orders that would settle at a threshold, and of those the wrong ones",
+        labels=["cabinet", "min_confidence", "of"],
+    )
+    for cabinet, own in {"": list(sums.values()), **{x: [y] for x, y in sums.items()}}.items():
+        figures = accuracy(own)
+        bounds = zip(
+            ("low", "high", "estimate"), (*figures.wrong.interval, figures.wrong.share), strict=True
+        )
+        for bound, value in bounds:
+            wrong.add_metric([cabinet, bound], math.nan if value is None else value)
+        for one in figures.thresholds:
+            for of, value in (("settled", one.settled_share), ("wrong", one.wrong.share)):
+                traded.add_metric([cabinet, str(one.min_confidence), of], value or 0)
+    yield from (wrong, traded)
 
 
 class FleetGauges(Collector):
@@ -83,8 +110,12 @@ class FleetGauges(Collector):
             for status in ("waiting", "failed"):
                 deliveries = session.scalar(count.where(DeliveryRow.status == status))
                 figures[f"webhooks_{status}"] = f"Webhook deliveries {status}", deliveries
+            audits = session.scalar(count.where(CheckRow.queued_at.is_not(None)))
+            figures["audits_waiting"] = "Settled orders that wait to be checked", audits
+            sums = sums_by_cabinet(session, time.time() - DAYS * DAY_SECONDS)
         for name, (meaning, value) in figures.items():
             yield GaugeMetricFamily(f"cabinet_{name}", meaning, value)
+        yield from _accuracy_gauges(sums)
 
     def _from_redis(self) -> Iterator[GaugeMetricFamily]:
         behind = {stream.reader: backlog(self._context.bus, stream) for stream in PIPELINE}

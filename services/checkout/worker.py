@@ -6,8 +6,9 @@ from contextlib import suppress
 
 from sqlalchemy import select
 
+from cabinet.services.checkout.audit.checks import draw_audit
 from cabinet.services.checkout.billing.decision import decide
-from cabinet.services.checkout.card import served_odds
+from cabinet.services.checkout.card import served_folder, served_odds
 from cabinet.services.checkout.metrics import count_order
 from cabinet.services.checkout.orders.ledger import order_of, revise
 from cabinet.services.checkout.orders.notifier import OrderNotifier
@@ -20,6 +21,7 @@ from cabinet.shared.storage.evidence import Evidence, read_evidence, write_evide
 from cabinet.shared.storage.outages import OUTAGES, REDIS_OUTAGES
 from cabinet.shared.storage.tables import Basis, VisitRow
 from cabinet.shared.storage.visits import find_visit, footage_ended, setup_of
+from cabinet.shared.vision.runtime import fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +33,7 @@ class CheckoutWorker:
         self._settings, self._database = context.settings, context.database
         self._bus, self._files, self._notifier = context.bus, context.files, notifier
         self._odds = served_odds(context.settings)
+        context.models["decision"] = fingerprint(served_folder(context.settings))
 
     def handle(self, findings: Findings) -> None:
         with self._database.read() as session:
@@ -60,6 +63,7 @@ class CheckoutWorker:
                 order_of(visit), setup, findings, self._odds, self._settings.min_confidence
             )
             order = revise(session, visit, _with_refusal(order, visit), basis)
+            draw_audit(session, visit, order, self._settings.audit_share)
         self._announce(visit, order, first)
 
     def _keep_evidence(self, visit: VisitRow, setup: Setup, findings: Findings | None) -> None:

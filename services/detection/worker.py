@@ -45,7 +45,7 @@ def is_video(camera: Camera, kind: Kind) -> bool:
 
 class DetectionWorker:
     def __init__(self, context: Context, detector: Detector, reaches: Model) -> None:
-        self._bus, self._files = context.bus, context.files
+        self._bus, self._files, self._models = context.bus, context.files, context.models
         self._detector, self._crops = detector, CropDetector(detector)
         self._reader, self._finder = reaches.read_card(ReachCard).reader, ArmFinder(reaches)
 
@@ -149,7 +149,11 @@ class DetectionWorker:
         if sealed := state.sealed():
             return sealed
         findings = Findings(
-            visit_id=ended.visit_id, skus=ended.skus, complete=False, answers={"detection": "ok"}
+            visit_id=ended.visit_id,
+            skus=ended.skus,
+            complete=False,
+            answers={"detection": "ok"},
+            models=self._models,
         )
         complete = ended.counts is not None
         if ended.counts is None:

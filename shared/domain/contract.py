@@ -182,6 +182,8 @@ class Order(Value):
     reaches: list[Reach] = []
     voided: bool = False
     test: bool = False
+    shadow: bool = False  # its cabinet was on trial, so it must not be charged
+    models: dict[str, str] = {}  # the fingerprint of each that decided it
     opened_at: AwareDatetime
     reference: str | None = None
     authorized_amount: Amount | None = None

@@ -159,6 +159,7 @@ class Findings(Message):
     skus: list[str]
     complete: bool  # False while more footage could still change the answer
     answers: dict[Stage, Literal["ok", "abstain", "failed"]]
+    models: dict[str, str] = {}  # of the stages that it has been through
     reasons: list[Reason] = []
     legs: list[Leg] = []
     tracks: list[Track] = []

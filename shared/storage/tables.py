@@ -3,7 +3,17 @@
 from enum import IntEnum
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, LargeBinary, MetaData, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Double,
+    ForeignKey,
+    Index,
+    LargeBinary,
+    MetaData,
+    Text,
+    false,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 Json = dict[str, Any]
@@ -63,6 +73,7 @@ class CabinetRow(Base):
     last_seen: Mapped[float | None]
     name: Mapped[str | None]  # for people
     state: Mapped[str] = mapped_column(server_default="active")  # or "paused", or "retired"
+    shadow: Mapped[bool] = mapped_column(server_default=false())
 
 
 class SetupRow(Base):
@@ -161,6 +172,25 @@ class ChangeRow(Base):
     order: Mapped[Json] = mapped_column("body")
 
 
+class CheckRow(Base):
+    """The system's last decision on a visit, beside the truth once that is known."""
+
+    __tablename__ = "checks"
+    __table_args__ = (Index(None, "queued_at", "visit_id"),)
+
+    visit_id: Mapped[str] = mapped_column(ForeignKey("visits.id"), primary_key=True)
+    cabinet_id: Mapped[str]
+    opened_at: Mapped[float] = mapped_column(index=True)
+    weight: Mapped[float]  # the visits that it stands for: 1 over its chance of being checked
+    decision: Mapped[Json]  # the order
+    settled: Mapped[bool]
+    confidence: Mapped[float | None]  # None if it was held for more than a lack of that
+    truth: Mapped[Json | None]  # units by SKU
+    wrong: Mapped[bool | None]
+    checked_by: Mapped[str | None]  # a person; None where the truth was imported
+    queued_at: Mapped[float | None]  # None unless it waits for a person
+
+
 class WebhookRow(Base):
     __tablename__ = "webhooks"
 
@@ -210,6 +240,9 @@ class StockRow(Base):
     sku: Mapped[str] = mapped_column(primary_key=True)
     quantity: Mapped[int] = mapped_column(default=0)
     counted_at: Mapped[float | None]  # when a person last typed the quantity in
+    # By how much that count differed from the books, and when the one before it was made.
+    off_by: Mapped[int | None]
+    counted_before: Mapped[float | None]
     target: Mapped[int | None]  # what a refill brings it up to
     # This cabinet's own price, with the currency that it was meant in.
     price: Mapped[str | None]

@@ -24,6 +24,11 @@ def file_hash(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
+def fingerprint(folder: Path) -> str:
+    """Names a model by its card, which holds the graph's hash and every fitted number."""
+    return file_hash(folder / CARD_FILE)[:12]
+
+
 class Model:
     """An ONNX graph with its card. One instance may be run from several threads.
 

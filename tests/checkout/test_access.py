@@ -28,6 +28,7 @@ READER = {
     "GET /v1/orders/{visit_id}/history",
     "GET /v1/reviews",
     "GET /v1/totals",
+    "GET /v1/accuracy",
     "GET /v1/changes",
     "GET /v1/exports/orders.csv",
 }

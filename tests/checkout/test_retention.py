@@ -32,7 +32,7 @@ from cabinet.simulation.visits import shelf_region
 
 def test_settled_footage_is_trimmed_then_expires_but_a_review_keeps_all(tmp_path, shop, one_take):
     pictures = one_take[1]
-    with running_system(tmp_path) as system:
+    with running_system(tmp_path, {"CABINET_AUDIT_SHARE": "0"}) as system:
         shop.stock(system.client, "shop")
         settled = system.client.play("shop", {CAMERA: pictures})
         review = system.client.play("shop", {CAMERA: pictures}, authorized_amount="0.01")

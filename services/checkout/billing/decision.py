@@ -53,6 +53,7 @@ def decide(
         update={
             "status": "needs_review" if reasons else "settled",
             "reasons": list(dict.fromkeys(reasons)),
+            "models": findings.models,
             "events": events,
             "reaches": [_listed(reach, steps) for reach in basket.reaches],
             # Where the footage itself is in doubt, no chance can be put on the basket.

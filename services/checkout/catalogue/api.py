@@ -35,6 +35,7 @@ class ProductChange(Body):
 class CabinetChange(Body):
     name: Text | None = None
     state: Literal["active", "paused", "retired"] | None = None
+    shadow: bool | None = None  # from its next visit on, no order is sent to be charged
 
 
 class Cabinet(CabinetConfig):
@@ -91,10 +92,11 @@ def routes(context: Context) -> APIRouter:
 
     @operator.patch("/cabinets/{cabinet_id}", status_code=204)
     def change_cabinet(cabinet_id: Identifier, change: CabinetChange) -> None:
-        """Renames, pauses or retires it. Only an active cabinet may sell."""
+        """Renames, pauses or retires it, or puts it on trial. Only an active cabinet may sell."""
         with database.write() as session:
             row = find_cabinet(session, cabinet_id, lock=True)
             row.name, row.state = change.name or row.name, change.state or row.state
+            row.shadow = row.shadow if change.shadow is None else change.shadow
 
     @operator.get("/cabinets/{cabinet_id}", response_model_exclude_none=True)
     def get_cabinet(cabinet_id: Identifier) -> Cabinet:

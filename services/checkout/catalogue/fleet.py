@@ -41,6 +41,7 @@ class Summary(Value):
     id: str
     name: str
     state: str
+    shadow: bool
     may_not_sell: list[str]  # why; empty if it may
     skus: int
     cameras: list[str]
@@ -57,6 +58,7 @@ class Slot(Value):
     currency: str | None
     own_price: bool
     quantity: int
+    off_by: int | None  # its latest count, less what the books then said
     target: int | None
     refill: int
 
@@ -110,6 +112,7 @@ def summaries(session: Session, after: str, limit: int, faults: list[str]) -> li
             id=cabinet.id,
             name=cabinet.name or cabinet.id,
             state=cabinet.state,
+            shadow=cabinet.shadow,
             may_not_sell=faults + cabinet_faults(cabinet, sellable),
             skus=len(ranges[cabinet.id]),
             cameras=list(cabinet.config["cameras"]),
@@ -142,6 +145,7 @@ def slots(session: Session, cabinet_id: str) -> list[Slot]:
                 currency=product.currency if product else None,
                 own_price=row.price is not None,
                 quantity=row.quantity,
+                off_by=row.off_by,
                 target=row.target,
                 refill=_refill(row),
             )
@@ -154,6 +158,8 @@ def change_slot(session: Session, cabinet_id: str, sku: str, change: SlotChange)
         raise NotFoundError(f'cabinet "{cabinet_id}" does not stock "{sku}"')
     row = locked_stock(session, cabinet_id, sku)
     if change.quantity is not None:
+        row.off_by = change.quantity - row.quantity if row.counted_at else None
+        row.counted_before = row.counted_at
         row.quantity, row.counted_at = change.quantity, time.time()
     if "target" in change.model_fields_set:
         row.target = change.target

@@ -26,6 +26,7 @@ HEADER_WITHIN = 30  # rows from the top; title rows come before it
 PRICE = re.compile(
     r"(?P<before>[^\d\s.,(-]*)\s*(?P<number>[\d.,][\d.,'\s]*?)\s*(?P<after>[^\d\s.,-]*)"
 )
+AS_NUMBER = re.compile(r"\d+([.,]\d+)?E\+\d+|\d{6,}[.,]0+|\d{1,3}([, ]\d{3}){2,}", re.IGNORECASE)
 SKU = TypeAdapter[str](Sku)
 Rows = list[tuple[int, list[str]]]  # each one's number in the file, and its cells
 
@@ -49,11 +50,11 @@ def read_sheet(
     chosen: Mapping[Role, str] | None = None,
 ) -> Sheet:
     """`known` are the SKUs in the catalogue already, and `chosen` the user's choice of columns."""
-    text, chosen = _decoded(data, encoding), chosen or {}
+    text, chosen = decoded(data, encoding), chosen or {}
     delimiter, start, header = _header(text, chosen)
     sheet = Sheet(list(filter(None, header)))
     try:
-        rows = _rows(text, delimiter, start, header)
+        rows = rows_under(text, delimiter, start, header)
         columns = _columns(sheet, header, rows, chosen, currency)
         _read_products(sheet, rows, columns, currency, known, delimiter)
     except InputError as error:
@@ -87,16 +88,14 @@ def _read_products(
     known: Collection[str],
     delimiter: str,
 ) -> None:
-    padded = {sku.lstrip("0"): sku for sku in known if sku.isdigit() and sku.startswith("0")}
-    for sku in known:
-        padded.pop(sku, None)
+    read_sku = SkuReader(known)
     heading = sheet.columns["price"]
     meant, after = split_heading(heading)[1], columns["price"] + 1
     currency = currency or (next(iter(meant)) if len(meant) == 1 else None)
     for line, record in rows:
         cells = {role: record[place] for role, place in columns.items()}
         try:
-            sku = _sku(cells["sku"], padded)
+            sku = read_sku(cells["sku"])
             price, money = _price(cells["price"], cells.get("currency", "").upper(), currency)
             if meant and money not in meant:
                 raise ValueError(f'the column "{heading}" is not in {money}')
@@ -128,7 +127,7 @@ def _unscrambled(text: str) -> str | None:
     return None
 
 
-def _decoded(data: bytes, encoding: str) -> str:
+def decoded(data: bytes, encoding: str) -> str:
     try:
         return data.decode(encoding).removeprefix("\ufeff")
     except LookupError as error:
@@ -140,7 +139,7 @@ def _decoded(data: bytes, encoding: str) -> str:
         ) from error
 
 
-def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
     )
@@ -157,7 +156,7 @@ def _header(text: str, chosen: Mapping[Role, str]) -> tuple[str, int, list[str]]
     tried = []
     for delimiter in DELIMITERS:
         with suppress(InputError):
-            for line, record in islice(_records(text, delimiter), HEADER_WITHIN):
+            for line, record in islice(records(text, delimiter), HEADER_WITHIN):
                 found = candidates(record, chosen)
                 known = sum(bool(found[role]) for role in NEEDED)
                 if known == len(NEEDED):
@@ -171,9 +170,9 @@ def _header(text: str, chosen: Mapping[Role, str]) -> tuple[str, int, list[str]]
     return delimiter, -line, record
 
 
-def _rows(text: str, delimiter: str, start: int, header: Sequence[str]) -> Rows:
+def rows_under(text: str, delimiter: str, start: int, header: Sequence[str]) -> Rows:
     width, rows = max(index for index, cell in enumerate(header) if cell) + 1, Rows()
-    for line, record in islice(_records(text, delimiter), start, None):
+    for line, record in islice(records(text, delimiter), start, None):
         if any(record[width:]):
             raise InputError(
                 f'row {line} has more cells than headings; put quotes round any "{delimiter}"'
@@ -183,16 +182,28 @@ def _rows(text: str, delimiter: str, start: int, header: Sequence[str]) -> Rows:
     return rows
 
 
-def _sku(cell: str, padded: dict[str, str]) -> str:
-    # The two ways that people stop a spreadsheet from eating a barcode's zeros.
-    sku = re.sub(r"""^="(.*)"$|^'(\d+)$""", r"\1\2", cell)
-    if not sku:
-        raise ValueError("it has no SKU")
-    if re.fullmatch(r"\d+([.,]\d+)?E\+\d+|\d{6,}[.,]0+|\d{1,3}([, ]\d{3}){2,}", sku, re.IGNORECASE):
-        raise ValueError(f'the SKU "{sku}" was turned into a number; format that column as text')
-    if sku in padded:
-        raise ValueError(f'the SKU "{sku}" looks like "{padded[sku]}" with its zeros lost')
-    return SKU.validate_python(sku)
+class SkuReader:
+    """Reads a cell as a SKU, refusing one that a spreadsheet has spoilt."""
+
+    def __init__(self, known: Collection[str]) -> None:
+        self._padded = {sku.lstrip("0"): sku for sku in known if sku.isdigit() and sku[0] == "0"}
+        for sku in known:
+            self._padded.pop(sku, None)
+
+    def __call__(self, cell: str) -> str:
+        # The two ways that people stop a spreadsheet from eating a barcode's zeros.
+        sku = re.sub(r"""^="(.*)"$|^'(\d+)$""", r"\1\2", cell)
+        if not sku:
+            raise ValueError("it has no SKU")
+        if AS_NUMBER.fullmatch(sku):
+            raise ValueError(
+                f'the SKU "{sku}" was turned into a number; format that column as text'
+            )
+        if sku in self._padded:
+            raise ValueError(
+                f'the SKU "{sku}" looks like "{self._padded[sku]}" with its zeros lost'
+            )
+        return SKU.validate_python(sku)
 
 
 def _price(cell: str, stated: str, default: str | None) -> tuple[str, str]:

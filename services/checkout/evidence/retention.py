@@ -12,7 +12,7 @@ from cabinet.shared.domain.findings import Frame, Track
 from cabinet.shared.errors import ConflictError, UnavailableError
 from cabinet.shared.storage.evidence import Evidence, read_evidence, write_evidence
 from cabinet.shared.storage.files import Files, pack_frames, visit_folder
-from cabinet.shared.storage.tables import Basis, ChangeRow, VisitRow
+from cabinet.shared.storage.tables import Basis, ChangeRow, CheckRow, VisitRow
 from cabinet.shared.storage.visits import find_visit
 from cabinet.shared.vision.crops import crop, natural_size
 from cabinet.shared.vision.images import decode, encode_jpeg
@@ -73,19 +73,22 @@ class Retention:
         changes = select(func.max(ChangeRow.at), func.count()).where(ChangeRow.visit_id == seen.id)
         with self._database.read() as session:
             changed_at, revisions = session.execute(changes).one()
+            on_trial = bool(seen.order.get("shadow") or session.get(CheckRow, seen.id))
         expiry = (changed_at or seen.received_at) + self._kept_seconds
         undisputed = revisions <= 1 and seen.status == "settled" and seen.basis != Basis.PERSON
         footage = seen.footage
         if footage == "erased" or time.time() >= expiry:
             self._files.remove(visit_folder(seen.id))
             footage = "erased"
-        elif footage == "whole" and undisputed:
+        elif footage == "whole" and undisputed and not on_trial:
             self._trim(seen.id)
             footage = "trimmed"
         with self._database.write() as session:
             visit = find_visit(session, seen.id, lock=True)
             visit.footage = visit.footage if visit.footage == "erased" else footage
             visit.sealed = visit.sealed or footage == "erased"
+            if footage == "erased":  # nobody can check it now
+                session.execute(update(CheckRow).filter_by(visit_id=seen.id).values(queued_at=None))
             if visit.footage_due == seen.footage_due:
                 visit.footage_due = None if footage == "erased" else expiry
 

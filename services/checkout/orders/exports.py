@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 from sqlalchemy import select
 
+from cabinet.services.checkout.audit.checks import basket_of
 from cabinet.services.checkout.evidence.retention import track_crop
 from cabinet.services.checkout.orders.ledger import order_of
 from cabinet.services.checkout.orders.search import Filters, Page, find_orders
@@ -22,10 +24,11 @@ from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Order
 from cabinet.shared.domain.findings import Track
 from cabinet.shared.storage.database import Database
-from cabinet.shared.storage.evidence import Truth, read_evidence
+from cabinet.shared.storage.evidence import Evidence, Truth, read_evidence
 from cabinet.shared.storage.files import photo_file
-from cabinet.shared.storage.tables import ChangeRow, PhotoRow, VisitRow
+from cabinet.shared.storage.tables import ChangeRow, CheckRow, PhotoRow, VisitRow
 from cabinet.shared.storage.visits import setup_of
+from cabinet.shared.training.visits import REACHES_FILE, LabelledReach, ReachLabels
 
 COLUMNS = (
     "opened_at visit_id cabinet_id kind status revision voided total currency items reasons "
@@ -47,7 +50,13 @@ def orders_csv(database: Database, export: Export) -> Iterator[str]:
     while True:
         with database.read() as session:
             page = find_orders(session, Page(**filters, cursor=cursor, limit=500))
-        yield _lines([_row(order, export.timezone) for order in page.orders if not order.test])
+        yield _lines(
+            [
+                _row(order, export.timezone)
+                for order in page.orders
+                if not (order.test or order.shadow)
+            ]
+        )
         if not (cursor := page.next):
             return
 
@@ -82,22 +91,27 @@ def _row(order: Order, timezone: ZoneInfo) -> list[object]:
 
 
 def write_reviewed(context: Context, limit: int, file: IO[bytes]) -> None:
-    """Writes a ZIP file of the latest visits that a person decided and whose footage is whole."""
+    """Writes a ZIP file of the latest visits that a person decided and that still have footage.
+
+    Those whose footage was trimmed are set apart, since they cannot be played as visits.
+    """
     decided = select(ChangeRow.visit_id).where(ChangeRow.author > "")
+    audited = select(CheckRow.visit_id).where(CheckRow.checked_by.is_not(None))
     query = select(VisitRow).where(
-        VisitRow.id.in_(decided), VisitRow.footage == "whole", VisitRow.sealed
+        VisitRow.id.in_(decided.union(audited)), VisitRow.footage != "erased", VisitRow.sealed
     )
     with context.database.read() as session:
         rows = session.scalars(query.order_by(VisitRow.opened_at.desc()).limit(limit)).all()
-        visits = [(order_of(row), setup_of(session, row)) for row in rows]
-        skus = {sku for _, setup in visits for sku in setup.skus}
+        visits = [(order_of(row), setup_of(session, row), row.footage) for row in rows]
+        skus = {sku for _, setup, _ in visits for sku in setup.skus}
         photos = session.scalars(select(PhotoRow).where(PhotoRow.sku.in_(skus))).all()
     with ZipFile(file, "w") as archive:
         for photo in photos:
             name = f"gallery/{_folder(photo.sku)}/{photo.id}.jpg"
             archive.writestr(name, context.files.read(photo_file(photo.id)))
-        for order, setup in visits:
+        for order, setup, footage in visits:
             evidence, folder = read_evidence(context.files, order.visit_id), _folder(order.visit_id)
+            place = f"{'visits' if footage == 'whole' else 'trimmed'}/{folder}"
             basket = {_folder(item.sku): item.quantity for item in order.items}
             truth = Truth(
                 cameras=setup.cameras, basket=basket, kind=order.kind, scenario="reviewed"
@@ -105,12 +119,34 @@ def write_reviewed(context: Context, limit: int, file: IO[bytes]) -> None:
             with suppress(FileNotFoundError):  # erased meanwhile; with no visit.json it is not read
                 for camera in setup.cameras:
                     for frame in evidence.kept(camera):
-                        name = f"visits/{folder}/{camera}/{frame.seq}_{frame.t_ms}.jpg"
+                        name = f"{place}/{camera}/{frame.seq}_{frame.t_ms}.jpg"
                         archive.writestr(name, context.files.read_frame(frame))
                 for number, (sku, track) in enumerate(_named_tracks(order, evidence.tracks)):
                     name = f"crops/{_folder(sku)}/{folder}-{number}.jpg"
                     archive.writestr(name, track_crop(context.files, track))
-                archive.writestr(f"visits/{folder}/visit.json", truth.model_dump_json(indent=2))
+                if labels := _reach_labels(order, evidence, next(iter(setup.cameras))):
+                    archive.writestr(f"{place}/{REACHES_FILE}", labels.model_dump_json(indent=2))
+                archive.writestr(f"{place}/visit.json", truth.model_dump_json(indent=2))
+
+
+def _reach_labels(order: Order, evidence: Evidence, camera: str) -> ReachLabels | None:
+    """Labels the reaches, if they account for all that the person said was taken and put in."""
+    net = Counter(sku for reach in order.reaches for sku in reach.took)
+    net.subtract(sku for reach in order.reaches for sku in reach.brought)
+    times = [frame.t_ms for frame in evidence.kept(camera)]
+    put_in = {units.sku: units.quantity for units in order.put_in}
+    if not times or (+net, -net) != (basket_of(order), put_in):
+        return None
+    reaches = [
+        LabelledReach(
+            enters=min(bisect_left(times, reach.enters_ms), len(times) - 1),
+            leaves=min(bisect_left(times, reach.leaves_ms), len(times) - 1),
+            brought=len(reach.brought),
+            took=len(reach.took),
+        )
+        for reach in order.reaches
+    ]
+    return ReachLabels(reaches=reaches)
 
 
 def _folder(name: str) -> str:
@@ -122,7 +158,7 @@ def _named_tracks(order: Order, tracks: Sequence[Track]) -> list[tuple[str, Trac
     takes = [
         track for track in tracks if [crossing.type for crossing in track.crossings] == ["take"]
     ]
-    basket = Counter({item.sku: item.quantity for item in order.items})
+    basket = Counter(basket_of(order))
     if len(basket) == 1 and basket.total() == len(takes) == sum(bool(t.crossings) for t in tracks):
         return [(order.items[0].sku, track) for track in takes]
     named = [(sku, track) for track in takes if track.identity and (sku := track.identity.sku)]

@@ -54,7 +54,7 @@ def routes(context: Context) -> APIRouter:
 
     @router.get("/totals")
     def get_totals(filters: Annotated[Filters, Query()]) -> Totals:
-        """Counts the orders that match, tests aside, and adds up those that are settled."""
+        """Counts the orders that match, tests and trials aside, and adds up the settled ones."""
         with database.read() as session:
             return search.add_up(session, filters)
 
@@ -85,7 +85,9 @@ def routes(context: Context) -> APIRouter:
     @router.get("/changes")
     def get_changes(after: Number = 0, limit: Limit = 100) -> Feed:
         """Lists every revision of every order, in commit order. Pass `cursor` back as `after`."""
-        query = select(ChangeRow).where(ChangeRow.number > after).order_by("number").limit(limit)
+        charged = ChangeRow.order["shadow"].as_boolean().is_not(True)
+        query = select(ChangeRow).where(ChangeRow.number > after, charged)
+        query = query.order_by("number").limit(limit)
         with database.read() as session:
             changes = list(map(as_change, session.scalars(query)))
         return Feed(changes=changes, cursor=changes[-1].number if changes else after)

@@ -89,4 +89,5 @@ def _publish(session: Session, change: ChangeRow) -> None:
     session.add_all(
         DeliveryRow(webhook=name, change=change.number, status="waiting", attempts=0, due=change.at)
         for name in session.scalars(select(WebhookRow.name)).all()
+        if not change.order["shadow"]
     )

@@ -8,13 +8,14 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from cabinet.services.checkout.audit.checks import basket_of, record_decision
 from cabinet.services.checkout.billing.pricing import priced
 from cabinet.services.checkout.orders.ledger import order_of, require_revision, revise
 from cabinet.shared.domain.contract import Body, Order, Product, Reach, Setup, Sku, Text, Value
 from cabinet.shared.domain.money import PRICE_LIMIT, Total
 from cabinet.shared.errors import ConflictError, InputError
 from cabinet.shared.storage.catalogue import products_of
-from cabinet.shared.storage.tables import Basis, ChangeRow, VisitRow
+from cabinet.shared.storage.tables import Basis, ChangeRow, CheckRow, VisitRow
 from cabinet.shared.storage.visits import find_visit, setup_of
 
 Quantities = Annotated[dict[Sku, Annotated[int, Field(ge=0, le=9999)]], Field(max_length=1000)]
@@ -104,6 +105,10 @@ def quote(session: Session, visit: VisitRow, resolution: Resolution) -> Quote:
     return Quote(order=order, obstacles=[one.message for one in obstacles])
 
 
+def _as_charged(order: Order) -> object:
+    return order.status, order.voided, basket_of(order), order.put_in
+
+
 def resolve(session: Session, visit_id: str, resolution: Resolution, author: str) -> Order:
     visit = find_visit(session, visit_id, lock=True)
     quoted = quote(session, visit, resolution)
@@ -118,5 +123,9 @@ def resolve(session: Session, visit_id: str, resolution: Resolution, author: str
         )
         if session.scalar(latest.limit(1)) == author:  # the same call again
             return order
-    order = order.model_copy(update={"revision": resolution.revision})
+    require_revision(visit, resolution.revision)
+    is_audit = getattr(session.get(CheckRow, visit_id), "queued_at", None) is not None
+    record_decision(session, visit, order, author)
+    if is_audit and _as_charged(order) == _as_charged(order_of(visit)):
+        return order_of(visit)  # the payment system need not hear that it was right
     return revise(session, visit, order, Basis.PERSON, author, resolution.note)

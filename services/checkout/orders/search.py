@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import AwareDatetime, Field
-from sqlalchemy import Select, func, select, tuple_
+from sqlalchemy import Select, and_, func, select, tuple_
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
 from cabinet.shared.domain.contract import (
@@ -89,10 +89,10 @@ def find_orders(session: Session, page: Page) -> Orders:
 
 
 def add_up(session: Session, filters: Filters) -> Totals:
-    """Counts the orders that match, tests aside, and adds up those that are settled."""
+    """Counts the orders that match, tests and trials aside, and adds up those that are settled."""
     body = VisitRow.order
     columns = VisitRow.id, VisitRow.status, body["total"].as_string(), body["currency"].as_string()
-    real = body["test"].as_boolean().is_not(True)
+    real = and_(*(body[flag].as_boolean().is_not(True) for flag in ("test", "shadow")))
     queries = (x.with_only_columns(*columns).where(real) for x, _, _ in _matching(filters))
     rows = {tuple(row) for x in queries for row in session.execute(x.limit(MOST_ADDED + 1))}
     if len(rows) > MOST_ADDED:

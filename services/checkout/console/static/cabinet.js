@@ -39,6 +39,8 @@ export function CabinetPage({ id }) {
   const change = (edit) => changeCabinet(id, edit).then(saved);
   const patch = (fields) => call("PATCH", path`cabinets/${id}`, fields).then(saved);
   const retire = () => confirm(`Retire "${summary.name}"? It stops selling. Its orders stay.`) && patch({ state: "retired" });
+  const toggleShadow = () => confirm(`From its next visit on, ${summary.shadow ? "send" : "stop sending"} this cabinet's orders to the payment system?`)
+    && patch({ shadow: !summary.shadow });
   async function replaceKey() {
     if (!confirm("The cabinet stops working until its firmware has the new key. Replace it?")) return;
     freshKeys.set({ ...otherKeys, [id]: (await call("POST", path`cabinets/${id}/key`)).api_key });
@@ -47,6 +49,7 @@ export function CabinetPage({ id }) {
       <a class="button" href=${address("orders") + query({ cabinet_id: id })}>Orders</a>
       ${summary.state === "active" ? html`<${Button} run=${() => patch({ state: "paused" })}>Pause<//>`
         : html`<${Button} run=${() => patch({ state: "active" })}>Resume<//>`}
+      <${Button} run=${toggleShadow}>${summary.shadow ? "Start charging" : "Shadow mode"}<//>
       ${summary.state !== "retired" && html`<${Button} class="danger" run=${retire}>Retire<//>`}<//>
     ${key && html`<section class="card reasons"><p>Give this key to the cabinet's firmware. It is not shown again.</p>
       <div class="row"><code class="grow">${key}</code><${Button} run=${() => freshKeys.set(otherKeys)}>I have saved it<//></div></section>`}

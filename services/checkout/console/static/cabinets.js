@@ -16,7 +16,8 @@ export function Health({ cabinet }) {
     !last_seen && badge("Never seen"), silent && badge("Silent", "bad"),
     may_not_sell.length > 0 && badge("May not sell", "bad"), camera_faults.length > 0 && badge("Camera", "warn"),
   ].filter(Boolean);
-  return html`<div class="badges">${badges.length ? badges : badge("Well", "good")}</div>
+  return html`<div class="badges">${badges.length ? badges : badge("Well", "good")}
+    ${cabinet.shadow && badge("Shadow mode: not charging", "warn")}</div>
     ${[...may_not_sell, ...camera_faults].map((fault) => html`<div><small>${fault}</small></div>`)}`;
 }
 

@@ -4,7 +4,7 @@ import { carried, isUnnamed } from "./answers.js";
 import { call, path, postPhotos } from "./api.js";
 import { toast, useAction, useEffect, useKeys, useLoad, useRef, useState } from "./hooks.js";
 import { goToNext, lastDecided } from "./queue.js";
-import { money } from "./text.js";
+import { items, money } from "./text.js";
 import { Button, Check, Empty, html, Table } from "./ui.js";
 
 // So that a second tap cannot decide an order that nobody has looked at.
@@ -20,6 +20,8 @@ export function Lines({ order, isSure, nameOf }) {
     <p class="total">${money(order.total, order.currency)}</p>`;
 }
 
+const billOf = (order) => JSON.stringify([items(order), order.put_in, order.total]);
+
 async function teach(order, answers) {
   for (const { sku, track } of answers.filter((one) => one.teach && one.sku && one.count && one.track >= 0)) {
     const crop = await (await fetch(path`orders/${order.visit_id}/crops/${track}`)).blob();
@@ -28,7 +30,7 @@ async function teach(order, answers) {
   }
 }
 
-export function Decision({ order, answers, nameOf, inQueue, refresh }) {
+export function Decision({ order, answers, nameOf, isAudit, queue, refresh }) {
   const [isVoid, setVoid] = useState(order.voided), [isArmed, setArmed] = useState(false);
   const url = path`orders/${order.visit_id}`, note = useRef(), asked = useRef();
   const resolution = { revision: order.revision, ...carried(order, answers), void: isVoid };
@@ -45,19 +47,20 @@ export function Decision({ order, answers, nameOf, inQueue, refresh }) {
     if (!voiding && !isVoid && answers.some(isUnnamed)) throw new Error("Say which product it was, or that it was nothing.");
     const shown = voiding ? null : (await asked.current).order;
     const what = voiding ? "Void this settled order?" : `Correct this order to ${money(shown.total, shown.currency)}?`;
-    if (!isReview && !confirm(`${what} The payment system will be told.`)) return;
+    const isUpheld = isAudit && shown && billOf(shown) === billOf(order);
+    if (!isReview && !isUpheld && !confirm(`${what}${order.shadow ? "" : " The payment system will be told."}`)) return;
     const body = { ...resolution, void: voiding || isVoid, total: shown?.total, note: note.current.value.trim() || null };
     const decided = await call("POST", `${url}/resolution`, body).catch(async (error) => {
       if (error.status === 409) await Promise.all([refresh(), quoted.refresh()]);
       throw error;
     });
     Object.assign(lastDecided, { id: order.visit_id, at: Date.now() });
-    toast(`${decided.voided ? "Voided" : `Settled for ${money(decided.total, decided.currency)}`}.${inQueue ? " Press u to change it." : ""}`);
+    toast(`${decided.voided ? "Voided" : `Settled for ${money(decided.total, decided.currency)}`}.${queue ? " Press u to change it." : ""}`);
     await teach(order, answers);
-    await (inQueue ? goToNext() : refresh());
+    await (queue ? goToNext(queue) : refresh());
   });
-  const skip = useAction(() => goToNext(order.visit_id));
-  useKeys({ c: () => decide(false), v: () => decide(true), m: () => note.current.focus(), n: inQueue && skip });
+  const skip = useAction(() => goToNext(queue, order.visit_id));
+  useKeys({ c: () => decide(false), v: () => decide(true), m: () => note.current.focus(), n: queue && skip });
 
   const faults = [quoted.error?.message, ...(quoted.data?.obstacles ?? [])].filter(Boolean);
   return html`<div class="bill" aria-busy=${quoted.data?.question !== question}>
@@ -67,7 +70,7 @@ export function Decision({ order, answers, nameOf, inQueue, refresh }) {
     <div class="row"><input ref=${note} class="grow" placeholder="Note (m)" aria-label="Note" maxlength="200"
       onKeyDown=${({ key, target }) => key === "Enter" && target.blur()} /></div>
     <div class="row">
-      <${Button} class="primary" hotkey="c" disabled=${!isArmed} run=${() => decide(false)}>${isReview ? "Confirm" : "Correct"}<//>
+      <${Button} class="primary" hotkey="c" disabled=${!isArmed} run=${() => decide(false)}>${isReview || isAudit ? "Confirm" : "Correct"}<//>
       <${Button} class="danger" hotkey="v" disabled=${!isArmed} run=${() => decide(true)}>Void<//>
-      ${inQueue && html`<${Button} hotkey="n" run=${skip}>Skip<//>`}</div>`;
+      ${queue && html`<${Button} hotkey="n" run=${skip}>Skip<//>`}</div>`;
 }

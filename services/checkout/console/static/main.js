@@ -1,6 +1,7 @@
 // Chooses the page from the address.
 
 import { call, get, isAdmin, user } from "./api.js";
+import { AuditPage } from "./audit.js";
 import { CabinetPage } from "./cabinet.js";
 import { CabinetsPage } from "./cabinets.js";
 import { notice, useEffect, useLoad } from "./hooks.js";
@@ -8,7 +9,7 @@ import { LoginPage } from "./login.js";
 import { OrderPage } from "./order.js";
 import { OrdersPage } from "./orders.js";
 import { ProductPage, ProductsPage } from "./products.js";
-import { QueuePage } from "./queue.js";
+import { Queue } from "./queue.js";
 import { SettingsPage } from "./settings.js";
 import { store } from "./store.js";
 import { address } from "./text.js";
@@ -17,7 +18,8 @@ import { render } from "./vendor/preact.js";
 
 const SECTIONS = {
   orders: { title: "Orders", list: OrdersPage, one: OrderPage },
-  review: { title: "Review", list: QueuePage, one: OrderPage },
+  review: { title: "Review", list: Queue, one: OrderPage },
+  audit: { title: "Audit", list: AuditPage, one: OrderPage },
   products: { title: "Products", list: ProductsPage, one: ProductPage, adminOnly: true },
   cabinets: { title: "Cabinets", list: CabinetsPage, one: CabinetPage, adminOnly: true },
   settings: { title: "Settings", list: SettingsPage, adminOnly: true },

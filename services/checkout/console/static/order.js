@@ -5,7 +5,7 @@ import { call, get, isAdmin, path } from "./api.js";
 import { Decision, Lines } from "./decision.js";
 import { useKeys, useLoad, useState } from "./hooks.js";
 import { Player } from "./player.js";
-import { reopenLast } from "./queue.js";
+import { QUEUES, reopenLast } from "./queue.js";
 import { Reaches } from "./reaches.js";
 import { items, money, when } from "./text.js";
 import { Button, Card, Empty, Heading, holdEnd, html, status, Table, waiting } from "./ui.js";
@@ -14,17 +14,17 @@ const PENDING_MS = 1000;
 
 async function load(id) {
   const url = path`orders/${id}`, order = await get(url);
-  const [evidence, { changes }] = await Promise.all([get(`${url}/evidence`), get(`${url}/history`)]);
+  const [evidence, { changes }, check] = await Promise.all(["evidence", "history", "check"].map((part) => get(`${url}/${part}`)));
   const skus = [...evidence.tracks.flatMap(({ identity }) => identity?.candidates ?? []), ...order.put_in].map(({ sku }) => sku);
   const strangers = [...new Set(skus)].filter((sku) => !Object.hasOwn(evidence.setup.products, sku));
   const others = await Promise.all(strangers.map((sku) => get(path`products/${sku}`).catch(() => ({ sku, name: sku }))));
   const stocked = Object.entries(evidence.setup.products).map(([sku, { name }]) => ({ sku, name }));
-  return { order, evidence, changes, products: [...others, ...order.items, ...stocked] };
+  return { order, evidence, changes, check, products: [...others, ...order.items, ...stocked] };
 }
 
 function Facts({ order }) {
   const parts = [
-    order.kind, `cabinet ${order.cabinet_id}`, when(order.opened_at),
+    order.kind, order.shadow && "on trial, and never charged", `cabinet ${order.cabinet_id}`, when(order.opened_at),
     order.confidence !== null && `confidence ${Math.floor(100 * order.confidence)}%`,
     order.authorized_amount && `hold ${money(order.authorized_amount, order.currency)}`,
     order.reference && `reference ${order.reference}`, `visit ${order.visit_id}`,
@@ -51,7 +51,7 @@ const History = ({ changes }) => changes.length > 0 && html`<${Card} title="Hist
     money(order.total, order.currency),
   ])} /><//>`;
 
-function Revision({ order, evidence, changes, products, inQueue, refresh }) {
+function Revision({ order, evidence, changes, check, products, queue, refresh }) {
   const [answers, setAnswers] = useState(() => firstAnswers(order, evidence)), [named, setNamed] = useState(products);
   const nameOf = (sku) => named.findLast((one) => one.sku === sku)?.name ?? sku;
   return html`<div class="columns"><div>
@@ -61,8 +61,10 @@ function Revision({ order, evidence, changes, products, inQueue, refresh }) {
       <${History} changes=${changes} /></div>
     <aside>${order.reasons.length > 0 && html`<section class="card reasons">
         ${order.reasons.map(({ message }) => html`<p>${message.replace(/"([^"]+)"/g, (_, sku) => `"${nameOf(sku)}"`)}</p>`)}</section>`}
+      ${check.imported && html`<section class="card reasons"><p>The imported basket: ${
+        Object.entries(check.imported).map(([sku, count]) => `${count} × ${nameOf(sku)}`).join(", ") || "nothing"}</p></section>`}
       <${Card}>${order.test ? html`<${Lines} order=${order} isSure=${!order.reasons.length} nameOf=${nameOf} />`
-        : html`<${Decision} ...${{ order, answers, nameOf, inQueue, refresh }} />`}<//></aside></div>`;
+        : html`<${Decision} ...${{ order, answers, nameOf, queue, refresh }} isAudit=${check.waiting} />`}<//></aside></div>`;
 }
 
 export function OrderPage({ id, section }) {
@@ -79,6 +81,6 @@ export function OrderPage({ id, section }) {
   return html`<${Heading} title=${html`Order ${status(order)}`}>
       ${isAdmin() && isDecided && evidence.footage !== "erased" && html`<${Button} class="danger" run=${erase}>Erase footage<//>`}<//>
     <${Facts} order=${order} />
-    ${isDecided ? html`<${Revision} key=${order.revision} ...${loaded.data} inQueue=${section === "review"} refresh=${loaded.refresh} />`
+    ${isDecided ? html`<${Revision} key=${order.revision} ...${loaded.data} queue=${Object.hasOwn(QUEUES, section) && section} refresh=${loaded.refresh} />`
       : html`<${Card}><${Empty}>This visit is not decided yet.<//><//>`}`;
 }

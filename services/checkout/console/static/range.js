@@ -1,10 +1,18 @@
 // What a cabinet sells: its stock, its own prices, and how well each product will be recognised.
 
-import { call, getAll, path } from "./api.js";
+import { call, get, getAll, path } from "./api.js";
 import { useLoad, useState } from "./hooks.js";
 import { Readiness } from "./onboarding.js";
-import { address, decimal, matches } from "./text.js";
+import { address, decimal, matches, when } from "./text.js";
 import { badge, Button, Card, Cell, Choice, Empty, Form, html, Search, Table } from "./ui.js";
+
+function Discrepancy({ id, slot: { sku, off_by } }) {
+  const [orders, setOrders] = useState(null);
+  const load = async () => orders ?? setOrders((await get(path`cabinets/${id}/stock/${sku}/suspects`)).orders);
+  return html`<details onToggle=${load}><summary><small>${Math.abs(off_by)} ${off_by < 0 ? "missing" : "too many"}</small></summary>
+    ${orders?.map(({ visit_id, opened_at }) => html`<div><a href=${address("orders", visit_id)}>${when(opened_at)}</a></div>`)}
+    ${orders?.length === 0 && html`<small>No visit can explain it.</small>`}</details>`;
+}
 
 export function Range({ id, stock, change, saved }) {
   const [typed, setTyped] = useState(""), [ticked, setTicked] = useState([]), [report, setReport] = useState(null);
@@ -25,7 +33,9 @@ export function Range({ id, stock, change, saved }) {
     html`<input type="checkbox" aria-label=${`Tick ${slot.sku}`} checked=${ticked.includes(slot.sku)}
       onChange=${({ target }) => setTicked(target.checked ? [...ticked, slot.sku] : ticked.filter((sku) => sku !== slot.sku))} />`,
     slot.name ? html`<a href=${address("products", slot.sku)}>${slot.name}</a>` : html`${slot.sku} ${badge("No price", "warn")}`, slot.sku,
-    cell(slot, "quantity", slot.quantity, (quantity) => ({ quantity })), cell(slot, "target", slot.target, (target) => ({ target })), slot.refill,
+    html`${cell(slot, "quantity", slot.quantity, (quantity) => ({ quantity }))}
+      ${!!slot.off_by && html`<${Discrepancy} key=${slot.off_by} id=${id} slot=${slot} />`}`,
+    cell(slot, "target", slot.target, (target) => ({ target })), slot.refill,
     html`${cell(slot, "price", slot.own_price ? slot.price : "", (price) => ({ price: price && decimal(price), currency: slot.currency }),
       slot.own_price ? "" : slot.price)} <small>${slot.currency}</small>`,
   ]);
