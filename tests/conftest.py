@@ -14,6 +14,12 @@ from cabinet.simulation.visits import shelf_region
 pytest_plugins = ["browsing"]
 DATA = Path(os.environ.get("CABINET_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 READ_ONLY_KEY = "a-read-only-key-for-tests"
+# These take longest, and so start first, that the workers may end together.
+LONGEST_FILES = "test_training", "test_deployment", "test_bottle_visits", "test_behavior"
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in LONGEST_FILES)
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from helpers import eventually
 from playwright.sync_api import expect
 
 
@@ -35,6 +36,11 @@ def sees(page, text):
     expect(page.get_by_text(text).locator("visible=true").first).to_be_visible()
 
 
+def until(page, check):
+    """Waits as `eventually` does, while the page's questions get their answers."""
+    return eventually(lambda: page.wait_for_timeout(1) or check())
+
+
 def press(page, *keys):
     for key in keys:
         page.keyboard.press(key)
@@ -56,6 +62,5 @@ def hold_back(page, pattern):
 
 
 def let_through(page, held):
-    while not held:
-        page.wait_for_timeout(10)
+    until(page, lambda: held)
     held.pop(0).continue_()

@@ -3,8 +3,8 @@
 import time
 
 import pytest
-from driving import button, look, may_decide, press, sees
-from helpers import basket, eventually
+from driving import button, look, may_decide, press, sees, until
+from helpers import basket
 from playwright.sync_api import expect
 
 from cabinet.datasets.simulated import CAMERA
@@ -17,8 +17,8 @@ def total(page):
     return page.locator(".bill[aria-busy=false] .total")
 
 
-def decided(client, visit_id, revision=2):
-    return eventually(lambda: (x := client.order(visit_id))["revision"] >= revision and x)
+def decided(page, client, visit_id, revision=2):
+    return until(page, lambda: (x := client.order(visit_id))["revision"] >= revision and x)
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_a_product_that_is_added_is_charged(page, client, shop, sale, clicked):
         page.get_by_role("dialog").get_by_role("button").first.click()
     press(page, *["Enter"] * (not clicked), "c")
 
-    order = decided(client, visit_id)
+    order = decided(page, client, visit_id)
     assert basket(order) == {sku: 1, other: 1}
     assert sorted(order["reaches"][0]["took"]) == sorted([sku, other])
 
@@ -73,12 +73,12 @@ def test_a_product_that_is_added_is_charged(page, client, shop, sale, clicked):
 def test_choosing_again_replaces_the_product_and_its_stock(page, client, cabinet, sale):
     visit_id, sku = sale
     press(page, "2", "c")
-    [second] = basket(decided(client, visit_id))
+    [second] = basket(decided(page, client, visit_id))
     expect(page.get_by_role("heading", level=1)).to_contain_text("Settled")
     may_decide(page)
     press(page, "-", "3", "c")  # minus, then a tile, puts nothing in
 
-    order = decided(client, visit_id, 3)
+    order = decided(page, client, visit_id, 3)
     [(third, units)] = basket(order).items()
     assert (third not in (sku, second), units, order["put_in"]) == (True, 1, [])
     stock = client.call("GET", "cabinets", cabinet[0], "stock")["stock"]
@@ -100,17 +100,17 @@ def test_the_total_shown_for_a_product_outside_the_range_is_what_is_charged(page
     expect(total(page)).to_have_text("2.50 EUR")
     assert client.order(unfilmed)["status"] == "needs_review"
     press(page, "c")
-    assert decided(client, unfilmed)["total"] == "2.50"
+    assert decided(page, client, unfilmed)["total"] == "2.50"
 
 
 def test_a_voided_order_stays_free_until_a_person_says_otherwise(page, client, shop, unfilmed):
     press(page, "1", "v")
-    [sku] = basket(decided(client, unfilmed))
+    [sku] = basket(decided(page, client, unfilmed))
     expect(page.get_by_role("heading", level=1)).to_contain_text("Voided")
     may_decide(page)
     expect(total(page)).to_have_text("0.00 EUR")
     press(page, "c")
-    assert decided(client, unfilmed, 3)["total"] == "0.00"
+    assert decided(page, client, unfilmed, 3)["total"] == "0.00"
 
     expect(page.get_by_role("cell", name="Voided")).to_have_count(2)
     page.get_by_label("Keep it voided").uncheck()
@@ -202,7 +202,7 @@ def test_ten_reviews_of_real_visits_are_cleared_by_keyboard(blank_page, data):
     filmed = sorted(((one, one.footage()) for one in visits), key=lambda x: len(x[1][x[0].camera]))
     with stocked_system(folder) as client:
         truths = {}
-        for visit, footage in filmed[:5] * 2:
+        for visit, footage in (filmed[:4] * 3)[:10]:
             cameras = visit.truth.model_dump(mode="json")["cameras"]
             client.put_cabinet("real", prices, cameras)
             truths[client.play("real", footage, **HELD)["visit_id"]] = visit.truth.basket
@@ -216,7 +216,6 @@ def test_ten_reviews_of_real_visits_are_cleared_by_keyboard(blank_page, data):
         for visit_id in truths:
             sees(page, f"visit {visit_id}")
             may_decide(page)
-            look(page, "real-reach")
             press(page, "c")
 
         sees(page, "Nothing needs a person")

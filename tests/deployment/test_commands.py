@@ -7,7 +7,6 @@ import subprocess
 import tomllib
 from pathlib import Path
 
-import av
 import pytest
 from helpers import basket, command
 
@@ -26,14 +25,6 @@ def simulated(tmp_path_factory):
     options = "--visits=3", "--products=4", "--seed=4", "--scenario=one", "--scenario=covered"
     assert command("simulate", f"--out={out}", *options).returncode == 0
     return out
-
-
-def test_the_demo_bills_its_visit_rightly_and_writes_a_video(tmp_path):
-    result = command("demo", cwd=tmp_path)
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert "generated" in result.stdout
-    with av.open(tmp_path / "demo-output/visit.mp4") as video:
-        assert video.streams.video[0].frames > 100
 
 
 def test_the_demos_visit_is_billed_rightly_for_most_seeds(tmp_path):

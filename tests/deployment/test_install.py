@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from zipfile import ZipFile
 
+import av
 import pytest
 from helpers import basket
 
@@ -81,7 +82,10 @@ def test_an_installed_copy_works_beside_packages_named_as_its_folders(
     assert Path(imported.strip()).is_relative_to(programs.parent)
     assert there(programs / "python", "-m", "cabinet", "--version").startswith("cabinet ")
     if source == "wheel":  # once, as it is slow; it starts `python -m cabinet up` itself
-        assert "Order: settled" in there(programs / "cabinet", "demo")
+        printed = there(programs / "cabinet", "demo")
+        assert ("Order: settled" in printed, "generated" in printed) == (True, True)
+        with av.open(tmp_path / "demo-output/visit.mp4") as video:
+            assert video.streams.video[0].frames > 100
     write_video(tmp_path / "visit.mp4", ((one.t_ms, decode(one.data)) for one in pictures))
     up = [programs / "cabinet", "up", "--port=0"]
     with subprocess.Popen(up, cwd=tmp_path, env=bare, stdout=subprocess.PIPE, text=True) as server:

@@ -15,8 +15,8 @@ import cv2
 import httpx
 import numpy as np
 import pytest
-from driving import may_decide, press, sees
-from helpers import basket, eventually
+from driving import may_decide, press, sees, until
+from helpers import basket
 
 from cabinet.client import Client
 from cabinet.local.child import running_system
@@ -119,7 +119,7 @@ def test_an_order_from_before_reaches_opens_in_the_console(upgraded, blank_page)
     may_decide(blank_page)
     sees(blank_page, "1.90 EUR")
     press(blank_page, "+", "c")
-    eventually(lambda: basket(upgraded.order("settled")) == {"can-3": 2})
+    until(blank_page, lambda: basket(upgraded.order("settled")) == {"can-3": 2})
 
 
 def test_the_reviewer_signs_in_and_resolves_the_review(upgraded):

@@ -17,10 +17,9 @@ def test_only_a_leg_that_may_be_miscounted_is_looked_at_again():
     assert look(unseen=0.3).is_doubtful
 
 
-def test_a_fragment_that_one_look_alone_finds_fades():
+def test_a_thing_that_one_look_alone_finds_keeps_half_of_its_chance():
     pooled = look(0.99, 0.15).pooled_with(look(0.99))
-    assert pooled.chances[0] == pytest.approx(0.99)
-    assert pooled.chances[1] < 0.03
+    assert pooled.chances == pytest.approx([0.99, 0.076, 0.001])
 
 
 def test_a_track_in_one_look_and_an_unseen_thing_in_the_other_are_one_load():

@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from helpers import command
+from forked import command
 
 from cabinet.cli.model_options import served_embedder
 from cabinet.local.child import running_system
@@ -21,6 +21,7 @@ from cabinet.services.recognition.training import train as recognition_training
 from cabinet.shared.errors import InputError
 from cabinet.shared.vision.crops import WHOLE_PICTURE, LabelledCrop, crop
 from cabinet.shared.vision.images import decode, encode_jpeg, image_files, read_image
+from cabinet.shared.vision.patches import SHIPPED_FEATURES, patch_features
 from cabinet.shared.vision.runtime import MODEL_FILE, Model
 from cabinet.simulation.damage import blemish
 from cabinet.simulation.flavours import SWAPS
@@ -74,7 +75,7 @@ def evaluated(model, data, *options):
 
 
 def features_of(served, images):
-    return torch.from_numpy(detector.patch_features(served.backbone, images))
+    return torch.from_numpy(patch_features(served.backbone, images))
 
 
 def test_training_resumes_from_its_checkpoint(trained_detector):
@@ -161,10 +162,7 @@ def test_a_detector_of_the_first_release_is_refused_with_the_command_that_remake
 
 
 def test_the_int8_backbone_agrees_with_the_one_that_a_gpu_runs(scenes):
-    folder, images = (
-        detector.SHIPPED_MODEL / "features",
-        read_image(scenes.with_name("1.jpg"))[None],
-    )
+    folder, images = SHIPPED_FEATURES, read_image(scenes.with_name("1.jpg"))[None]
     [coarse] = Model(folder).run({"images": images})
     [fine] = onnxruntime.InferenceSession(folder / MODEL_FILE).run(None, {"images": images})
     assert np.corrcoef(coarse.ravel(), fine.ravel())[0, 1] > 0.95
@@ -289,7 +287,7 @@ def test_training_can_go_on_from_the_served_recogniser(shop):
     learner = recognition_training.continued(served, classes)
 
     points = learner.network(torch.from_numpy(crops))[0].detach()
-    np.testing.assert_allclose(points, served.embed(crops).directions, atol=0.01)
+    np.testing.assert_allclose(points, served.model.run({"crops": crops})[0], atol=0.01)
     nearest = (learner.directions @ points.T).amax(1).argmax(0)
     assert nearest.tolist() == [number * len(SWAPS) for number in range(len(classes))]
 

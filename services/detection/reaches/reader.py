@@ -14,7 +14,7 @@ from cabinet.shared.vision.arrays import Floats
 
 PLAINLY_EMPTY = -3.0  # log-odds of a load
 DOUBTFUL = 0.04  # a leg that is this likely to be miscounted gets a second look
-FAINTEST = 1e-3  # the chance, in one look, of a thing that only the other has
+SUREST = 1 - 1e-3  # of one look
 
 
 class Reading(NamedTuple):
@@ -36,8 +36,8 @@ class Reading(NamedTuple):
         ranks = np.argsort(-fuller.chances, kind="stable")
         padded = np.sort(np.r_[rest.chances, np.zeros(len(ranks))])[::-1]
         both = np.array([fuller.chances[ranks], padded[: len(ranks)]])
-        mean = expit(logit(both.clip(FAINTEST, 1 - FAINTEST)).mean(axis=0))
-        mean[0] = max(mean[0], both[:, 0].mean())  # seeing nothing does not overrule seeing a load
+        # Seeing nothing does not overrule seeing a thing: it only halves that thing's chance.
+        mean = np.maximum(expit(logit(both.clip(max=SUREST)).mean(axis=0)), both.mean(axis=0))
         return Reading(fuller.tracks, mean[np.argsort(ranks)])
 
 
