@@ -66,7 +66,7 @@ def _since(since: float) -> ColumnElement[bool]:
 def sums_by_cabinet(session: Session, since: float) -> dict[str, Floats]:
     """Gives `rate`'s four sums for all checks, the settled ones, and those at each threshold."""
     weight = CheckRow.weight
-    parts = 1, weight, weight * weight, case((CheckRow.wrong, weight), else_=0)
+    parts = 1, weight, weight * weight, case((CheckRow.wrong.is_(True), weight), else_=0)
     samples = true(), CheckRow.settled, *(CheckRow.confidence >= one for one in THRESHOLDS)
     sums = (func.sum(case((sample, part), else_=0)) for sample in samples for part in parts)
     query = select(CheckRow.cabinet_id, *sums).where(_since(since)).group_by(CheckRow.cabinet_id)
@@ -92,7 +92,7 @@ def accuracy(cabinets: Iterable[Floats]) -> Accuracy:
 def losses(session: Session, since: float, cabinet_id: str | None) -> Losses:
     """Prices the differences as of each visit, or as of today for a product outside its range."""
     query = select(CheckRow, VisitRow).join(VisitRow).where(_since(since))
-    query = query.where(CheckRow.wrong, CheckRow.settled)
+    query = query.where(CheckRow.wrong.is_(True), CheckRow.settled)
     query = query.where(CheckRow.cabinet_id == cabinet_id) if cabinet_id else query
     under, over = (defaultdict[str, Decimal](Decimal) for _ in range(2))
     for check, visit in session.execute(query).all():

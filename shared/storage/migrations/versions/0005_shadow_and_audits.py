@@ -10,8 +10,9 @@ TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
-    shadow = sa.Column("shadow", sa.Boolean(), nullable=False, server_default=sa.false())
-    op.add_column("cabinets", shadow)
+    op.add_column(
+        "cabinets", sa.Column("shadow", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
     op.add_column("stock", sa.Column("off_by", sa.BigInteger()))
     op.add_column("stock", sa.Column("counted_before", sa.Double()))
     op.create_table(
