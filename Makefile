@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: install demo test lint bench peers lock redis
+.PHONY: install demo test test-all lint bench peers lock redis
 
 install: .venv/installed redis
 
@@ -10,7 +11,10 @@ demo: install
 	$(BIN)/cabinet demo
 
 test: lint redis
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not long"
+
+test-all: lint redis
+	$(PYTEST)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -196,6 +196,7 @@ def test_an_unknown_product_must_be_named_and_the_page_says_what_became_of_foota
     sees(page, f"erased by {page.user}")
 
 
+@pytest.mark.long
 def test_ten_reviews_of_real_visits_are_cleared_by_keyboard(blank_page, data):
     folder, page = data("cabinet-visits/test"), blank_page
     visits, prices = read_shop(folder)

@@ -27,6 +27,7 @@ def simulated(tmp_path_factory):
     return out
 
 
+@pytest.mark.long
 def test_the_demos_visit_is_billed_rightly_for_most_seeds(tmp_path):
     outcomes = []
     with running_system(tmp_path) as system:

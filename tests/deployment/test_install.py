@@ -63,7 +63,7 @@ def test_the_wheel_holds_one_whole_package_and_the_notice(wheel):
     assert sorted(packed) == sorted(sources)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_an_installed_copy_works_beside_packages_named_as_its_folders(
     programs, wheel, source, tmp_path, shop, one_take
 ):

@@ -120,6 +120,7 @@ def test_evaluation_tells_the_shipped_detector_from_a_barely_trained_one(trained
     assert (shipped["mask_ap50"] > 0.6, barely["kinds"]) == (True, ["arm", "cola", "hand"])
 
 
+@pytest.mark.long
 def test_starting_from_the_served_detector_keeps_its_finds_under_new_classes(
     trained_detector, scenes, tmp_path
 ):
@@ -132,6 +133,7 @@ def test_starting_from_the_served_detector_keeps_its_finds_under_new_classes(
     assert evaluated("detection", named, f"--model={tmp_path}")["box_ap50_by_kind"]["cola"] > 0.6
 
 
+@pytest.mark.long
 def test_adapting_to_frames_with_no_hand_labelled_does_not_forget_hands(scenes, tmp_path):
     images = read_labelled(scenes, "train")
     for image in images:
@@ -168,6 +170,7 @@ def test_the_int8_backbone_agrees_with_the_one_that_a_gpu_runs(scenes):
     assert np.corrcoef(coarse.ravel(), fine.ravel())[0, 1] > 0.95
 
 
+@pytest.mark.long
 def test_reaches_and_the_decision_are_learnt_from_labelled_visits(tmp_path):
     visits, models = tmp_path / "visits", tmp_path / "models"
     succeed(
@@ -223,6 +226,7 @@ def test_a_click_and_a_box_become_outlines(shop, tmp_path):
     assert [(mask & truth).sum() / (mask | truth).sum() > 0.8 for mask in masks] == [True, True]
 
 
+@pytest.mark.long
 def test_behaviour_is_learnt_from_a_folder_of_clips(tmp_path):
     clips, out = tmp_path / "clips", tmp_path / "behavior"
     succeed("simulate", "--clips", "--visits=12", "--products=3", "--seed=8", f"--out={clips}")
@@ -246,6 +250,7 @@ def test_damage_is_learnt_from_normal_pictures_alone(shop, tmp_path):
     assert figures == {"images": 6, "image_auroc": 1, "pixel_auroc": None}
 
 
+@pytest.mark.long
 def test_a_newly_trained_recogniser_takes_over_the_gallery(tmp_path, shop):
     for sku, pack in shop.packs.items():
         for number, photo in enumerate(product_photos(pack, 6)):

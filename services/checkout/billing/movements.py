@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby, zip_longest
 
 import numpy as np
@@ -30,6 +31,7 @@ class Movement:
         dict[str, float] | None
     )  # the rest of 1 is a product never enrolled; None if it was not seen
     disputed: bool = False  # between cameras
+    surer_sku: str | None = None  # that of a surer track on its leg, which it may be a piece of
 
     @property
     def stranger(self) -> float:
@@ -54,11 +56,18 @@ class FilmedReach:
 
 def movements_of(leg: Leg, tracks: Sequence[Track]) -> list[Movement]:
     """Lists a leg's tracks, and last whatever it carried unseen."""
-    seen = [
-        (one.chance, {x.sku: x.score for x in one.identity.candidates} if one.identity else {})
-        for one in (tracks[place] for place in leg.tracks)
-    ]
-    return [Movement(leg.type, leg.t_ms, leg.camera, *one) for one in (*seen, (leg.unseen, None))]
+    own, on_leg = [tracks[n] for n in leg.tracks], partial(Movement, leg.type, leg.t_ms, leg.camera)
+    surest = max(own, key=lambda one: one.chance, default=None)
+    named = surest.identity.sku if surest and surest.identity else None
+    seen = (
+        on_leg(
+            one.chance,
+            {x.sku: x.score for x in one.identity.candidates} if one.identity else {},
+            surer_sku=None if one is surest else named,
+        )
+        for one in own
+    )
+    return [*seen, on_leg(leg.unseen, None)]
 
 
 def filmed_reaches(legs: Sequence[Leg], tracks: Sequence[Track]) -> list[FilmedReach]:

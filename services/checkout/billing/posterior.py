@@ -108,7 +108,8 @@ def _options(
         if not sale:
             prior = 1.0
         elif movement.type == "take":
-            prior = 1 if sku is None else odds.take
+            # Being recognised speaks for a track, unless a piece of another would be so too.
+            prior = 1 if sku in (None, movement.surer_sku) else odds.take
         else:
             prior = odds.put_back * (1 if sku in out else SWAP_SHARE) if out else odds.stray
         yield True, sku, (chance / (1 - chance)) ** power * prior * weight
