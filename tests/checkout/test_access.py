@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import httpx
+import pytest
 from conftest import READ_ONLY_KEY
 
 from cabinet.datasets.simulated import CAMERA
@@ -79,6 +80,7 @@ def test_no_key_is_stored_or_logged(system, cabinet):
     assert [key for key in keys if key.encode() in written] == []
 
 
+@pytest.mark.long
 def test_generated_requests_never_cause_a_server_error(tmp_path, shop, one_take):
     with running_system(tmp_path) as system:
         shop.stock(system.client, "shop")

@@ -151,6 +151,7 @@ def test_a_frozen_replica_loses_its_locks(deployment):
 
 
 @pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS is not on PATH")
+@pytest.mark.long
 def test_a_correction_and_an_erasure_go_through_webhooks_postgresql_and_s3(shop, one_take):
     if not can_deploy():
         pytest.skip("PostgreSQL and Caddy are not both installed")

@@ -113,6 +113,7 @@ def test_onnx_agrees_with_torch_on_batches_of_any_shape_and_on_nothing(scenes):
     assert served.detect(np.full((360, 640, 3), 114, np.uint8), 0.3) == []
 
 
+@pytest.mark.long
 def test_evaluation_tells_the_shipped_detector_from_a_barely_trained_one(trained_detector, scenes):
     shipped = evaluated("detection", scenes)
     barely = evaluated("detection", scenes.with_name("named.json"), f"--model={trained_detector}")
@@ -202,6 +203,7 @@ def test_reaches_and_the_decision_are_learnt_from_labelled_visits(tmp_path):
     assert "reaches.json" in command("train", "reaches", models, f"--out={tmp_path}").stderr
 
 
+@pytest.mark.long
 def test_a_click_and_a_box_become_outlines(shop, tmp_path):
     photo = product_photos(shop.packs["can-3"])[0]
     (tmp_path / "a.jpg").write_bytes(photo)
@@ -237,6 +239,7 @@ def test_behaviour_is_learnt_from_a_folder_of_clips(tmp_path):
     assert "sip is not named" in command("eval", "behavior", clips).stderr
 
 
+@pytest.mark.long
 def test_damage_is_learnt_from_normal_pictures_alone(shop, tmp_path):
     rng, photo = np.random.default_rng(0), decode(product_photos(shop.packs["can-3"])[0])
     for number, part in enumerate(["train/good"] * 6 + ["test/good", "test/blot"] * 3):

@@ -14,7 +14,7 @@ def play(data):
         yield lambda way: play_way(client, list(prices), visits, way)
 
 
-@pytest.mark.parametrize("way", ["as-filmed", "upside-down"])
+@pytest.mark.parametrize("way", ["as-filmed", pytest.param("upside-down", marks=pytest.mark.long)])
 def test_every_reach_is_found_and_no_bill_is_wrong(play, way):
     figures = tally(play(way))
     assert figures["wrong"] == 0
