@@ -32,7 +32,7 @@ class Outcome:
 
     @property
     def billed(self) -> Counter[str]:
-        return Counter({item.sku: item.quantity for item in self.order.items})
+        return Counter(self.order.basket)
 
     @property
     def exact(self) -> bool:

@@ -59,7 +59,7 @@ def demo(video: Path, seed: int) -> bool:
 
 def _print_bill(console: Console, shop: Shop, order: Order, truth: dict[str, int]) -> bool:
     """Prints an order beside the truth, and says whether they agree."""
-    billed = {item.sku: item.quantity for item in order.items}
+    billed = order.basket
     table = Table("Product", "Price", "Billed", "Truth", title=f"Order: {order.status}")
     for sku in sorted(billed.keys() | truth.keys()):
         table.add_row(sku, str(shop.prices[sku]), str(billed.get(sku, 0)), str(truth.get(sku, 0)))

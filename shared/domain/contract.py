@@ -188,3 +188,8 @@ class Order(Value):
     reference: str | None = None
     authorized_amount: Amount | None = None
     capture_by: AwareDatetime | None = None
+
+    @property
+    def basket(self) -> dict[str, int]:
+        """Gives the units that left the cabinet, by SKU."""
+        return {item.sku: item.quantity for item in self.items}

@@ -9,7 +9,6 @@ from scipy.special import betaincinv
 from sqlalchemy import ColumnElement, case, func, select, true
 from sqlalchemy.orm import Session
 
-from cabinet.services.checkout.audit.checks import basket_of
 from cabinet.shared.domain.contract import Order, Value
 from cabinet.shared.storage.catalogue import products_of
 from cabinet.shared.storage.tables import CheckRow, VisitRow
@@ -98,7 +97,7 @@ def losses(session: Session, since: float, cabinet_id: str | None) -> Losses:
     for check, visit in session.execute(query).all():
         truth: Mapping[str, int] = check.truth or {}
         lacking = Counter(truth)
-        lacking.subtract(basket_of(Order.model_validate(check.decision)))
+        lacking.subtract(Order.model_validate(check.decision).basket)
         products = products_of(session, lacking) | setup_of(session, visit).products
         for sku, units in lacking.items():
             if units and (product := products.get(sku)):

@@ -24,10 +24,6 @@ DOUBTS = {  # the reasons that a lack of confidence may be given as
 }
 
 
-def basket_of(order: Order) -> dict[str, int]:
-    return {item.sku: item.quantity for item in order.items}
-
-
 def is_checkable(order: Order) -> bool:
     return order.kind != "restock" and not order.test and order.status != "pending"
 
@@ -73,14 +69,14 @@ def _check_of(session: Session, visit: VisitRow) -> CheckRow:
 
 def _compare(check: CheckRow, truth: Mapping[str, int]) -> None:
     check.truth = {sku: units for sku, units in truth.items() if units}
-    check.wrong = check.truth != basket_of(Order.model_validate(check.decision))
+    check.wrong = check.truth != Order.model_validate(check.decision).basket
 
 
 def record_decision(session: Session, visit: VisitRow, order: Order, author: str) -> None:
     """Takes a person's basket as the truth."""
     if is_checkable(order):
         check = _check_of(session, visit)
-        _compare(check, basket_of(order))
+        _compare(check, order.basket)
         check.checked_by, check.queued_at = author, None
 
 

@@ -16,7 +16,6 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 from sqlalchemy import select
 
-from cabinet.services.checkout.audit.checks import basket_of
 from cabinet.services.checkout.evidence.retention import track_crop
 from cabinet.services.checkout.orders.ledger import order_of
 from cabinet.services.checkout.orders.search import Filters, Page, find_orders
@@ -135,7 +134,7 @@ def _reach_labels(order: Order, evidence: Evidence, camera: str) -> ReachLabels 
     net.subtract(sku for reach in order.reaches for sku in reach.brought)
     times = [frame.t_ms for frame in evidence.kept(camera)]
     put_in = {units.sku: units.quantity for units in order.put_in}
-    if not times or (+net, -net) != (basket_of(order), put_in):
+    if not times or (+net, -net) != (order.basket, put_in):
         return None
     reaches = [
         LabelledReach(
@@ -158,7 +157,7 @@ def _named_tracks(order: Order, tracks: Sequence[Track]) -> list[tuple[str, Trac
     takes = [
         track for track in tracks if [crossing.type for crossing in track.crossings] == ["take"]
     ]
-    basket = Counter(basket_of(order))
+    basket = Counter(order.basket)
     if len(basket) == 1 and basket.total() == len(takes) == sum(bool(t.crossings) for t in tracks):
         return [(order.items[0].sku, track) for track in takes]
     named = [(sku, track) for track in takes if track.identity and (sku := track.identity.sku)]

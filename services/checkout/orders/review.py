@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from cabinet.services.checkout.audit.checks import basket_of, record_decision
+from cabinet.services.checkout.audit.checks import record_decision
 from cabinet.services.checkout.billing.pricing import priced
 from cabinet.services.checkout.orders.ledger import order_of, require_revision, revise
 from cabinet.shared.domain.contract import Body, Order, Product, Reach, Setup, Sku, Text, Value
@@ -49,7 +49,7 @@ class Quote(Value):
 def _net(order: Order, resolution: Resolution) -> dict[str, int]:
     """Gives the units that left by SKU, negative for those put in."""
     if resolution.reaches is None:
-        taken = {item.sku: item.quantity for item in order.items}
+        taken = order.basket
         taken = taken if resolution.items is None else resolution.items
         put_in = {units.sku: units.quantity for units in order.put_in}
         put_in = put_in if resolution.put_in is None else resolution.put_in
@@ -106,7 +106,7 @@ def quote(session: Session, visit: VisitRow, resolution: Resolution) -> Quote:
 
 
 def _as_charged(order: Order) -> object:
-    return order.status, order.voided, basket_of(order), order.put_in
+    return order.status, order.voided, order.basket, order.put_in
 
 
 def resolve(session: Session, visit_id: str, resolution: Resolution, author: str) -> Order:
