@@ -19,8 +19,9 @@ from cabinet.services.recognition.photos import is_blank, photos_of
 from cabinet.services.recognition.sift import (
     LEAST_KEYPOINTS,
     MOST_PHOTOS,
+    PrintMatch,
     extract_sift,
-    match_log_odds,
+    match_print,
 )
 from cabinet.shared.context import Context
 from cabinet.shared.domain.findings import Identity, Outline
@@ -59,13 +60,13 @@ class Enrolment:
             return Identity(sku=None, confidence=0, candidates=[]), np.arange(len(views))
         embeddings = self._embedder.embed(crops, of_one_product=True)
 
-        def rerank(skus: Sequence[str]) -> Floats:
+        def rerank(skus: Sequence[str]) -> PrintMatch:
             image, outline = views[int(embeddings.fidelity.argmax())]
             seen = extract_sift(image, outline.corners)
             if len(seen) < LEAST_KEYPOINTS:
-                return np.zeros(len(skus))
+                return PrintMatch(*np.zeros((2, len(skus))))
             latest = ([row.id for row in self.photos(sku)[-MOST_PHOTOS:]] for sku in skus)
-            return match_log_odds(seen, list(map(self._descriptors, skus, map(tuple, latest))))
+            return match_print(seen, list(map(self._descriptors, skus, map(tuple, latest))))
 
         return self.gallery().identify(embeddings, stocked, rerank)
 
@@ -101,7 +102,8 @@ class Enrolment:
         known, kept = {row.id: row.source for row in self.photos(sku)}, dict[str, bytes]()
         files = {digest(sku.encode() + b"/" + upload.data): upload for upload in uploads}
         for file_id, upload in files.items():
-            if file_id not in known:
+            own = [photo_id for photo_id in known if photo_id.partition("-")[0] == file_id]
+            if not own or not all(self._files.exists(photo_file(one)) for one in own):
                 photos = enumerate(photos_of(upload))
                 kept |= {f"{file_id}-{n}" if n else file_id: jpeg for n, jpeg in photos}
         rows, vectors = [], {}

@@ -9,7 +9,7 @@ import numpy as np
 from cabinet.services.recognition.embedder import Embedder
 from cabinet.services.recognition.gallery import Gallery
 from cabinet.services.recognition.modes import MAX_MODES, Modes, fit_enrolled
-from cabinet.services.recognition.sift import MOST_PHOTOS, extract_sift, match_log_odds
+from cabinet.services.recognition.sift import MOST_PHOTOS, PrintMatch, extract_sift, match_print
 from cabinet.shared.errors import InputError
 from cabinet.shared.telemetry.progress import progress
 from cabinet.shared.vision.arrays import Floats, Image
@@ -48,7 +48,7 @@ def enrol(
 
 def make_reranker(
     photos: Mapping[str, Sequence[LabelledCrop]],
-) -> Callable[[LabelledCrop, Sequence[str]], Floats]:
+) -> Callable[[LabelledCrop, Sequence[str]], PrintMatch]:
     """Builds the SIFT reranker that the service would use with those photos enrolled."""
 
     @cache
@@ -56,7 +56,7 @@ def make_reranker(
         found = [extract_sift(one.image, one.corners) for one in photos[sku][-MOST_PHOTOS:]]
         return np.concatenate(found)
 
-    return lambda one, skus: match_log_odds(
+    return lambda one, skus: match_print(
         extract_sift(one.image, one.corners), list(map(descriptors, skus))
     )
 

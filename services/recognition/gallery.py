@@ -8,6 +8,8 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from cabinet.services.recognition.modes import Modes, compute_offsets, fit_whitening, unit
+from cabinet.services.recognition.probes import PROBES
+from cabinet.services.recognition.sift import PrintMatch
 from cabinet.shared.domain.findings import Candidate, Identity
 from cabinet.shared.vision.arrays import Floats
 
@@ -19,6 +21,8 @@ USUAL_FIDELITY = 0.8
 # set, not fitted: in a small calibration set, a sibling that is enrolled cannot be the stranger.
 RIVAL_WEIGHT = 0.2
 USUAL_RIVALRY, LEAST_RIVALRY = 0.45, 0.2  # strangers come this close to a SKU that is alone
+# It also follows how near the SKU's own probes come, and rises with the log of its photos' number.
+PROBE_WEIGHT, USUAL_PROBE_COSINE, PHOTOS_WEIGHT = 1.1, 0.78, 0.042
 MOST_CANDIDATES = 5
 CLOSE_CHANCE = 0.01  # a runner-up this likely is reranked
 # A cabinet's own range is taken to be this much likelier than the rest of the catalogue.
@@ -28,7 +32,7 @@ STOCKED_ODDS = 20.0
 ENROLLED_ODDS, UNENROLLED_ODDS = 0.4, 2.5
 # A large gallery is first searched along its main axes alone, and the best modes then in full.
 LARGE_GALLERY, SKETCH_AXES, SHORTLIST = 2000, 48, 200
-Reranker = Callable[[Sequence[str]], Floats]  # log-odds in favour of each of those SKUs
+Reranker = Callable[[Sequence[str]], PrintMatch]
 
 
 class Embeddings(NamedTuple):
@@ -130,14 +134,19 @@ class Gallery:
     def range_shift(self, place: int) -> float:
         """Says how much closer than usual a match to that SKU must be, in this gallery.
 
-        The probes of its nearest rival show how close a sibling that was never enrolled may come.
+        The probes of its nearest rival show how close a sibling that was never enrolled may come,
+        and its own how close a true view does.
         """
         if place not in self._shifts:
             counts = np.bincount(self._probed, minlength=len(self.skus))
             closest = (self._probes @ self._modes[self._owners == place].T).max(axis=1)
             means = np.bincount(self._probed, closest, len(counts)) / counts.clip(1)
             rivalry = np.delete(means, place).max(initial=LEAST_RIVALRY)
-            self._shifts[place] = RIVAL_WEIGHT * (rivalry - USUAL_RIVALRY) * bool(counts[place])
+            self._shifts[place] = bool(counts[place]) * (
+                RIVAL_WEIGHT * (rivalry - USUAL_RIVALRY)
+                + PROBE_WEIGHT * (means[place] - USUAL_PROBE_COSINE)
+                + PHOTOS_WEIGHT * np.log(max(counts[place] / len(PROBES), 1))
+            )
         return self._shifts[place]
 
     def find_look_alikes(self, sku: str) -> list[str]:
@@ -166,15 +175,15 @@ class Gallery:
             logits -= np.log(STOCKED_ODDS) * np.array([name not in stocked for name in names])
         close = np.argsort(-logits)[:3]
         close = close[softmax(logits)[close] > CLOSE_CHANCE]
+        by_print = np.zeros(len(names))
         if rerank and len(close) > 1:
-            log_odds = rerank([names[n] for n in close])
+            log_odds, by_print[close] = rerank([names[n] for n in close])
             logits[close] += log_odds - log_odds.min()
         order = np.argsort(-logits)[:MOST_CANDIDATES]
         odds = ENROLLED_ODDS if all(sku in self._places for sku in stocked) else UNENROLLED_ODDS
         shift = self.range_shift(int(match.skus[order[0]]))
-        known = calibration.enrolled_chance(
-            match.closeness[order[0]] - shift, match.fidelity, odds if stocked else 1
-        )
+        odds = (odds if stocked else 1) / np.exp(by_print[order[0]])
+        known = calibration.enrolled_chance(match.closeness[order[0]] - shift, match.fidelity, odds)
         chances = known * softmax(logits) * (0.5 if self._is_disputed(match, order[0]) else 1)
         best = [Candidate(sku=names[n], score=round(float(chances[n]), 4)) for n in order]
         sku = best[0].sku if known > 0.5 else None

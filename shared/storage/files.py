@@ -107,6 +107,10 @@ class Files:
             self.read(PROBE[0], 0, 1)
             raise UnreadableError(f"the file store cannot read {name}") from error
 
+    def exists(self, name: str) -> bool:
+        with self._reaching(name) as path:
+            return bool(self._system.exists(path))
+
     def read_frame(self, frame: Frame) -> bytes:
         """Raises FileNotFoundError unless the store still has exactly what was uploaded."""
         data = self.read(frame.blob, frame.offset, frame.offset + frame.length)

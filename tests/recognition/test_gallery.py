@@ -1,9 +1,15 @@
 import numpy as np
 
-from cabinet.services.recognition.gallery import LARGE_GALLERY, Calibration, Embeddings, Gallery
+from cabinet.services.recognition.gallery import (
+    LARGE_GALLERY,
+    USUAL_PROBE_COSINE,
+    Calibration,
+    Embeddings,
+    Gallery,
+)
 from cabinet.services.recognition.modes import fit_enrolled, fit_modes, unit
 from cabinet.services.recognition.probes import PROBES
-from cabinet.services.recognition.sift import extract_sift, match_log_odds
+from cabinet.services.recognition.sift import PrintMatch, extract_sift, match_print
 from cabinet.shared.vision.crops import WHOLE_PICTURE
 from cabinet.shared.vision.images import decode
 from cabinet.simulation.goods import product_photos
@@ -30,6 +36,17 @@ def like_cola(cosine):
     return cosine * COLA + np.sqrt(1 - cosine**2) * ELSE
 
 
+def probed(photo, cosine=USUAL_PROBE_COSINE):
+    probe = cosine * photo + np.sqrt(1 - cosine**2) * OTHER
+    return fit_enrolled(np.array([[photo, *[probe] * len(PROBES)]]))
+
+
+def test_a_product_whose_poor_views_stay_close_needs_a_closer_match():
+    steady, fickle = (Gallery({"cola": probed(COLA, x)}, CALIBRATION) for x in (0.9, 0.7))
+    assert named(like_cola(0.7), gallery=steady).sku is None
+    assert named(like_cola(0.7), gallery=fickle).confidence > 0.9
+
+
 def test_a_stranger_is_unknown():
     assert named(like_cola(0.4)).sku is None
 
@@ -42,11 +59,7 @@ def test_a_loose_match_is_not_enough_where_the_range_has_a_product_with_no_photo
 
 def test_a_product_with_a_sibling_needs_a_closer_match_than_one_with_no_rival():
     def with_rival(rival):
-        photos = {"cola": COLA, "rival": rival}
-        modes = {
-            sku: fit_enrolled(np.tile(one, (1, 1 + len(PROBES), 1))) for sku, one in photos.items()
-        }
-        return Gallery(modes, CALIBRATION)
+        return Gallery({"cola": probed(COLA), "rival": probed(rival, 1)}, CALIBRATION)
 
     alone, flavoured = with_rival(CHIPS), with_rival(unit(COLA + 0.6 * CHIPS))
     assert named(like_cola(0.75), gallery=alone).confidence > 0.9
@@ -82,7 +95,7 @@ def test_what_varies_between_a_products_photos_counts_for_less_than_its_flavour(
 
 def test_only_a_close_call_is_reranked():
     def for_chips(skus):
-        return np.array([99.0 * (sku == "chips") for sku in skus])
+        return PrintMatch(np.array([99.0 * (sku == "chips") for sku in skus]), np.zeros(len(skus)))
 
     assert named(unit(1.02 * COLA + CHIPS), rerank=for_chips).sku == "chips"
     assert named(COLA, rerank=for_chips).sku == "cola"
@@ -94,7 +107,15 @@ def test_sift_reranking_favours_the_product_whose_print_it_sees(shop):
         [extract_sift(decode(x), WHOLE_PICTURE) for x in product_photos(p)] for p in packs
     ]
     enrolled = [np.concatenate(found[1:]) for found in descriptors]
-    assert [int(match_log_odds(found[0], enrolled).argmax()) for found in descriptors] == [0, 1]
+    matches = [match_print(found[0], enrolled) for found in descriptors]
+    assert [int(one.against_rivals.argmax()) for one in matches] == [0, 1]
+
+
+def test_print_that_two_flavours_share_speaks_for_a_third():
+    brand, lime, plain, mango = unit(np.random.default_rng(0).normal(size=(4, 60, 128)))
+    enrolled = [np.r_[brand, brand, lime], np.r_[brand, brand, plain]]
+    true, stranger = (match_print(np.r_[brand, x], enrolled) for x in (lime, mango))
+    assert true.against_strangers[0] > 0 > stranger.against_strangers.max()
 
 
 def test_each_side_of_a_pack_gets_a_mode_as_tight_as_its_views():
