@@ -31,7 +31,6 @@ def _fill(client: Client, database: Database, orders: int) -> str:
         fixed = {
             "setup_id": row.setup_id,
             "opening": row.opening,
-            "video_counts": {},
             "revision": 1,
         }
         fixed |= {"deciding": True, "sealed": True, "basis": Basis.ALL_FOOTAGE, "footage": "erased"}

@@ -133,10 +133,60 @@ tests:
             value: 1
   - interval: 1m
     input_series:
-      - series: cabinet_silent_cabinets
+      - series: cabinet_fault{cabinet="lobby",fault="silent"}
         values: 1x60
     promql_expr_test:
-      - expr: count(ALERTS{alertname="CabinetSilentCabinets",alertstate="firing"})
+      - expr: count(ALERTS{alertname="CabinetSilentCabinets",cabinet="lobby",alertstate="firing"})
+        eval_time: 50m
+        exp_samples:
+          - labels: '{}'
+            value: 1
+  - interval: 1m
+    input_series:
+      - series: cabinet_fault{cabinet="lobby",fault="warm"}
+        values: 1x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CabinetTooWarm",cabinet="lobby",alertstate="firing"})
+        eval_time: 50m
+        exp_samples:
+          - labels: '{}'
+            value: 1
+  - interval: 1m
+    input_series:
+      - series: cabinet_fault{cabinet="lobby",fault="camera"}
+        values: 1x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CabinetCameraDead",cabinet="lobby",alertstate="firing"})
+        eval_time: 50m
+        exp_samples:
+          - labels: '{}'
+            value: 1
+  - interval: 1m
+    input_series:
+      - series: cabinet_fault{cabinet="lobby",fault="paused"}
+        values: 1x800
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CabinetPaused",cabinet="lobby",alertstate="firing"})
+        eval_time: 13h
+        exp_samples:
+          - labels: '{}'
+            value: 1
+  - interval: 1m
+    input_series:
+      - series: cabinet_fault{cabinet="lobby",fault="door_open"}
+        values: 1x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CabinetDoorOpen",cabinet="lobby",alertstate="firing"})
+        eval_time: 50m
+        exp_samples:
+          - labels: '{}'
+            value: 1
+  - interval: 1m
+    input_series:
+      - series: cabinet_low_stock{cabinet="lobby"}
+        values: 1x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CabinetLowStock",cabinet="lobby",alertstate="firing"})
         eval_time: 50m
         exp_samples:
           - labels: '{}'

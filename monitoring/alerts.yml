@@ -99,13 +99,53 @@ groups:
           summary: The payment system is not hearing of orders
           action: Read the error under Settings in the console, mend the receiver, then resend.
       - alert: CabinetSilentCabinets
-        expr: max(cabinet_silent_cabinets) > 0
+        expr: max by (cabinet) (cabinet_fault{fault="silent"}) > 0
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: A cabinet has stopped sending heartbeats
-          action: Find it under Cabinets in the console, and check its power and network.
+          summary: "Cabinet {{ $labels.cabinet }} has stopped sending heartbeats"
+          action: Check its power and network.
+      - alert: CabinetTooWarm
+        expr: max by (cabinet) (cabinet_fault{fault="warm"}) > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Cabinet {{ $labels.cabinet }} was too warm for too long, and may not sell"
+          action: Mend the cooling, check the goods, then press "Goods checked" on its page.
+      - alert: CabinetCameraDead
+        expr: max by (cabinet) (cabinet_fault{fault="camera"}) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Cabinet {{ $labels.cabinet }} has a dead camera, and may not sell"
+          action: Check that camera's power and cable. The cabinet's page names it.
+      - alert: CabinetPaused
+        expr: max by (cabinet) (cabinet_fault{fault="paused"}) > 0
+        for: 12h
+        labels:
+          severity: warning
+        annotations:
+          summary: "Cabinet {{ $labels.cabinet }} has been paused for half a day"
+          action: Resume it on its page, or retire it.
+      - alert: CabinetDoorOpen
+        expr: max by (cabinet) (cabinet_fault{fault="door_open"}) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Cabinet {{ $labels.cabinet }} has had its door open for ten minutes"
+          action: Have somebody shut it, unless it is being restocked.
+      - alert: CabinetLowStock
+        expr: max by (cabinet) (cabinet_low_stock) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Cabinet {{ $labels.cabinet }} is nearly out of some products"
+          action: Its page lists what to bring.
       - alert: CabinetMixedModels
         expr: count by (model) (count by (model, version) (cabinet_model_info)) > 1
         for: 30m

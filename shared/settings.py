@@ -38,6 +38,8 @@ class Settings(BaseSettings):
     min_confidence: float = Field(0.9, gt=0.5, lt=1)
     audit_share: float = Field(0.02, ge=0, le=1)
     evidence_days: PositiveFloat = 30
+    warmest_c: float = 8
+    warm_minutes: PositiveFloat = 30
 
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 

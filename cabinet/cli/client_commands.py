@@ -2,13 +2,14 @@
 
 import json
 import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from cabinet.client import Client
+from cabinet.client import Client, RefusedError
 from cabinet.shared.errors import InputError
 
 app = typer.Typer()
@@ -24,16 +25,50 @@ def upload_shapes(
     print(f'"{name}" knows {len(answer["classes"])} classes')
 
 
+def _polygon(corners: str) -> list[list[str]]:
+    return [corner.split(",") for corner in corners.split()]
+
+
 @app.command()
 def register(
     cabinet: str,
-    skus: Annotated[list[str], Argument(help="What it sells.")],
-    shelf: Annotated[str, Option(help='Corners in fractions of the frame: "0,0.8 1,0.8 1,1 0,1".')],
-    camera: str = "top",
+    skus: Annotated[list[str] | None, Argument(help="What it sells; as before if none.")] = None,
+    shelf: Annotated[
+        list[str] | None,
+        Option(help='Corners in fractions of the frame: "0,0.8 1,0.8 1,1 0,1". One a camera.'),
+    ] = None,
+    camera: Annotated[list[str] | None, Option(show_default="top")] = None,
+    ignore: Annotated[
+        list[str] | None,
+        Option(help='Corners, after "CAMERA=" if there are several. "" clears them.'),
+    ] = None,
+    remove: Annotated[list[str] | None, Option(help="A camera to remove.")] = None,
 ) -> None:
-    """Create a cabinet with one video camera, or replace its range and cameras."""
-    corners = [corner.split(",") for corner in shelf.split()]
-    answer = Client.from_environment().put_cabinet(cabinet, skus, {camera: {"shelf": corners}})
+    """Create a cabinet, or change its range and cameras. What is not named stays as it is."""
+    client, names, shelves = Client.from_environment(), camera or ["top"], shelf or []
+    if shelves and len(shelves) != len(names):
+        raise InputError("give one --shelf for each --camera, in the same order")
+    try:
+        known = client.call("GET", "cabinets", cabinet)
+    except RefusedError as error:
+        if error.status != 404:
+            raise
+        known = {"skus": [], "cameras": {}}
+    cameras, ignored = known["cameras"], defaultdict[str, list[list[list[str]]]](list)
+    for name, corners in zip(names, shelves, strict=False):
+        cameras[name] = cameras.get(name, {}) | {"shelf": _polygon(corners)}
+    for name, _, corners in (one.rpartition("=") for one in ignore or ()):
+        if not name and names[1:]:
+            raise InputError('say whose each --ignore is, as in "top=0,0 0.2,0 0.2,0.2"')
+        ignored[name or names[0]] += filter(None, [_polygon(corners)])
+    if unknown := [x for x in (*ignored, *(remove or ()), *(camera or ())) if x not in cameras]:
+        raise InputError(f'there is no camera "{unknown[0]}"; --camera and --shelf make one')
+    for name, regions in ignored.items():
+        cameras[name]["ignore"] = regions
+    kept = {name: one for name, one in cameras.items() if name not in (remove or ())}
+    if not kept:
+        raise InputError("a cabinet needs a camera; give --shelf")
+    answer = client.put_cabinet(cabinet, skus or known["skus"], kept)
     print(json.dumps(answer, indent=2, ensure_ascii=False))
 
 

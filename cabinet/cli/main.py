@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
+from cabinet.agent import command as agent_command
 from cabinet.cli import (
     catalogue_commands,
     client_commands,
@@ -30,6 +31,7 @@ for commands in (
     system_commands,
     catalogue_commands,
     client_commands,
+    agent_command,
     train_commands,
     eval_commands,
 ):

@@ -17,6 +17,9 @@ spec:
           - path: /v1/detect
             pathType: Prefix
             backend: {service: {name: cabinet-detection, port: {name: http}}}
+          - path: /v1/regions
+            pathType: Prefix
+            backend: {service: {name: cabinet-detection, port: {name: http}}}
           - path: /v1/recognize
             pathType: Prefix
             backend: {service: {name: cabinet-recognition, port: {name: http}}}

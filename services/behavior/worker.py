@@ -12,7 +12,7 @@ from cabinet.shared.domain.findings import Findings, Frame, Handling, Map, Track
 from cabinet.shared.messaging.streams import WATCHED
 from cabinet.shared.storage.files import visit_folder
 from cabinet.shared.vision.arrays import Image
-from cabinet.shared.vision.images import decode, encode_png, shrink
+from cabinet.shared.vision.images import encode_png, shrink
 
 VIEW_SIDE, KEY_FRAME_SIDE = 960, 480  # pixels
 
@@ -37,7 +37,7 @@ class BehaviorWorker:
         self._bus.publish(WATCHED, findings.failed("behavior", cause))
 
     def _pictures(self, side: int) -> Callable[[Frame], Image]:
-        return cache(lambda frame: decode(self._files.read_frame(frame), longest_side=side))
+        return cache(lambda frame: self._files.read_picture(frame, side))
 
     def _examine_return(self, track: Track, findings: Findings, number: int) -> Track:
         # Only a sale's video cameras send glimpses, and a surplus return is a review already.

@@ -7,12 +7,13 @@ from typing import Annotated
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import Field
 
+from cabinet.services.capture.closing import Closing
 from cabinet.services.capture.intake import Intake
-from cabinet.shared.domain.contract import Body, Identifier, Opening, Order, Value
+from cabinet.shared.domain.contract import Identifier, Opening, Order, Value
+from cabinet.shared.domain.coverage import Stretch
 from cabinet.shared.errors import InputError
-from cabinet.shared.vision.video import FRAME_NAME, MAX_FRAMES, MAX_T_MS, Picture, video_pictures
+from cabinet.shared.vision.video import FRAME_NAME, MAX_T_MS, Picture
 from cabinet.shared.web.auth import Firmware
 from cabinet.shared.web.uploads import (
     MEGABYTE,
@@ -26,16 +27,12 @@ from cabinet.shared.web.uploads import (
 
 VIDEO_LIMIT = 500 * MEGABYTE  # half an hour at 2 Mbit/s
 VIDEOS_AT_ONCE = 4  # the rest wait on disk, and hold up no frames
-Milliseconds = Annotated[int, Query(ge=0, le=MAX_T_MS)]
-
-
-class Closing(Body):
-    frames: dict[Identifier, Annotated[int, Field(ge=0, le=MAX_FRAMES, strict=True)]] = {}
-    locked_ms: int | None = Field(None, ge=0, le=MAX_T_MS, description="The t_ms of locking.")
+SEGMENT_BYTES = MEGABYTE  # a smaller video waits behind no long one
+Milliseconds = Annotated[int, Query(ge=-60_000, le=MAX_T_MS)]  # a key frame may be that far back
 
 
 class Closed(Value):
-    missing: dict[str, list[int]]
+    missing: dict[str, list[int] | list[Stretch]]  # seqs, or stretches of video
 
 
 class Stored(Value):
@@ -88,7 +85,7 @@ def routes(intake: Intake) -> APIRouter:
         "/{visit_id}/video",
         status_code=202,
         openapi_extra=documented_body(
-            "video/mp4", "video/x-motion-jpeg", "application/octet-stream"
+            "video/mp4", "video/mp2t", "video/x-motion-jpeg", "application/octet-stream"
         ),
     )
     async def post_video(
@@ -99,7 +96,7 @@ def routes(intake: Intake) -> APIRouter:
         start_ms: Milliseconds = 0,
         fps: Annotated[float, Query(ge=1, le=240)] = 25,
     ) -> Stored:
-        """Stores a camera's whole recording. `fps` is for a file that carries no times."""
+        """Stores a recording, or one segment of it. `fps` is for a file that carries no times."""
         await run_in_threadpool(intake.check_camera, caller, visit_id, camera)
         with TemporaryFile() as file:
             if is_multipart(request):
@@ -108,14 +105,14 @@ def routes(intake: Intake) -> APIRouter:
                 raise_limit(request, VIDEO_LIMIT, in_memory=False)
                 async for chunk in request.stream():
                     await run_in_threadpool(file.write, chunk)
-            pictures = video_pictures(file, start_ms, fps)
-            job = partial(intake.add_video, caller, visit_id, camera, pictures)
-            stored = await to_thread.run_sync(job, limiter=video_decoders)
+            job = partial(intake.add_video, caller, visit_id, camera, file, start_ms, fps)
+            limiter = video_decoders if file.tell() > SEGMENT_BYTES else None
+            stored = await to_thread.run_sync(job, limiter=limiter)
         return Stored(stored=stored)
 
     @router.post("/{visit_id}/close")
     def close_visit(visit_id: Identifier, caller: Firmware, closing: Closing) -> Closed:
-        """Declares how many frames each camera sent, and answers with those that have not come."""
-        return Closed(missing=intake.close(caller, visit_id, closing.frames, closing.locked_ms))
+        """Declares how many frames each camera sent, and answers with what has not come."""
+        return Closed(missing=intake.close(caller, visit_id, closing))
 
     return router

@@ -1,24 +1,28 @@
 """Takes in a visit: its opening, its frames in any order and any number of times, its closing."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
-from itertools import islice
+from typing import IO
 
 from cabinet.services.capture.admission import Admission
+from cabinet.services.capture.closing import Closing, check_counts
+from cabinet.services.capture.uploads import FRAMES_A_BATCH, Packed, packed_pictures, packed_video
 from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Opening, Order, Setup
+from cabinet.shared.domain.coverage import Stretch, missing_stretches
 from cabinet.shared.domain.findings import Frame
 from cabinet.shared.domain.money import exact
-from cabinet.shared.errors import ConflictError, InputError, NotFoundError, TooLargeError
+from cabinet.shared.errors import ConflictError, InputError, NotFoundError
 from cabinet.shared.messaging.messages import FramesStored
 from cabinet.shared.messaging.streams import FOOTAGE
 from cabinet.shared.messaging.visit_state import (
     LATE_FOOTAGE_SECONDS,
     VisitState,
     conflict,
+    video_conflict,
 )
 from cabinet.shared.storage.catalogue import (
     OLDEST_OPENING_SECONDS,
@@ -28,15 +32,13 @@ from cabinet.shared.storage.catalogue import (
 )
 from cabinet.shared.storage.database import upsert
 from cabinet.shared.storage.evidence import read_evidence
-from cabinet.shared.storage.files import digest, pack_frames, visit_folder
+from cabinet.shared.storage.files import digest
 from cabinet.shared.storage.tables import Basis, SetupRow, VisitRow
-from cabinet.shared.storage.visits import expected_counts, find_visit, footage_ended, setup_of
-from cabinet.shared.vision.images import check
-from cabinet.shared.vision.video import MAX_FRAME_PIXELS, MAX_FRAMES, MAX_T_MS, Picture
+from cabinet.shared.storage.visits import find_visit, footage_ended, setup_of
+from cabinet.shared.vision.video import Picture
 from cabinet.shared.web.auth import Caller
 
 ANNOUNCED_EVERY = 8  # of frames that come one a request, to spare the stream
-FRAMES_A_BATCH = 25  # of a long upload: one stored object, and one short job for detection
 CLOCK_SLACK_SECONDS = 60  # by which a cabinet's clock may differ from ours
 CLOSE_SLACK_SECONDS = 8  # that a close may take to get through, after the last upload
 
@@ -73,7 +75,6 @@ class Intake:
                 opened_at=opened_at,
                 received_at=now,
                 reference=opening.reference,
-                video_counts={},
                 deadline=now + self._settings.open_visit_seconds,
                 deciding=False,
                 sealed=False,
@@ -110,30 +111,26 @@ class Intake:
             for picture in pictures:
                 if distinct.setdefault(picture.seq, picture) != picture:
                     raise conflict(camera, picture.seq)
-            frames += self._write(visit, camera, list(distinct.values()))
+            count = (visit.counts or {}).get(camera)
+            frames += self._write(
+                visit, packed_pictures(visit_id, camera, [*distinct.values()], count)
+            )
             closed = self._index(visit, setup, camera, frames)
         if closed or visit.counts is not None:
             self._end_if_whole(visit_id, setup)
         return len(frames)
 
     def add_video(
-        self, caller: Caller, visit_id: str, camera: str, pictures: Iterator[Picture]
+        self, caller: Caller, visit_id: str, camera: str, file: IO[bytes], start_ms: int, fps: float
     ) -> int:
         """Nothing is indexed until the last frame has been read, so a bad file can be resent."""
         visit, setup = self.check_camera(caller, visit_id, camera)
         with self._uploading(visit, setup.cameras) as frames:
-            while batch := list(islice(pictures, FRAMES_A_BATCH)):
-                frames += self._write(visit, camera, batch)
-            known = visit.video_counts.get(camera) or (visit.counts or {}).get(camera)
-            if known and known != len(frames):
-                raise ConflictError(
-                    f'camera "{camera}" has {known} frames; this video has {len(frames)}'
-                )
-            self._index(visit, setup, camera, frames)
-        with self._database.write() as session:
-            visit = find_visit(session, visit_id, lock=True)
-            visit.video_counts = {**visit.video_counts, camera: len(frames)}
-        self._end_if_whole(visit_id, setup)
+            for packed in packed_video(visit_id, camera, file, start_ms, fps):
+                frames += self._write(visit, packed)
+            closed = frames and self._index_segment(visit, setup, camera, frames)
+        if closed or visit.counts is not None:
+            self._end_if_whole(visit_id, setup)
         return len(frames)
 
     @contextmanager
@@ -164,25 +161,30 @@ class Intake:
                 visit.deadline = time.time() if visit.revision else visit.deadline
 
     def close(
-        self, caller: Caller, visit_id: str, counts: dict[str, int], locked_ms: int | None
-    ) -> dict[str, list[int]]:
-        """The frames that are still missing, by camera."""
+        self, caller: Caller, visit_id: str, closing: Closing
+    ) -> dict[str, list[int] | list[Stretch]]:
+        """Gives the frames, or the stretches of video, that each camera has yet to send."""
         with self._database.read() as session:
             visit = find_visit(session, visit_id, caller)
             setup = setup_of(session, visit)
         self._admission.request(visit.cabinet_id)
+        counts, locked_ms, now = closing.frames, closing.locked_ms, time.time()
         _require_cameras(visit, setup, counts)
-        stored, now = self._stored(visit_id, setup.cameras), time.time()
-        idle = now - (VisitState(self._bus, visit_id).last_upload() or now)
-        if locked_ms is None and idle > CLOSE_SLACK_SECONDS:
+        progress = VisitState(self._bus, visit_id)
+        stored = {name: progress.stored(name) for name in setup.cameras}
+        filmed = {name for name in setup.cameras if progress.spans(name)}
+        if closing.stayed_locked and (any(counts.values()) or any(stored.values())):
+            raise InputError("footage has come, so the visit cannot be closed as stayed_locked")
+        if locked_ms is None and now - (progress.last_upload() or now) > CLOSE_SLACK_SECONDS:
             locked_ms = round(1000 * (now - visit.received_at - CLOSE_SLACK_SECONDS))
-        known = expected_counts(visit) or visit.video_counts
+        known = {name: len(stored[name]) for name in filmed} | (visit.counts or {})
         try:
             with self._database.write() as session:
                 visit = find_visit(session, visit_id, lock=True)
-                _check_counts(visit, counts, stored)
+                check_counts(visit, counts, stored, filmed)
                 if visit.counts is None:
                     visit.closed_at, visit.locked_ms = now, locked_ms
+                    visit.stayed_locked = closing.stayed_locked
                     if visit.revision == 0 and not visit.deciding:
                         visit.deadline = now + self._settings.late_frames_seconds
                 visit.counts = counts
@@ -192,39 +194,55 @@ class Intake:
             raise
         if visit.sealed:
             return {}
-        VisitState(self._bus, visit_id).mark_closed()  # for an upload that is under way
-        if self._end_if_whole(visit_id, setup):
-            return {}
-        stored = self._stored(visit_id, setup.cameras)
-        expected = (expected_counts(visit) or {}).items()
-        missing = {name: sorted(set(range(count)) - stored[name]) for name, count in expected}
-        return {name: seqs for name, seqs in missing.items() if seqs}
+        progress.mark_closed()  # for an upload that is under way
+        missing = self._end_if_whole(visit_id, setup)
+        # A camera that sent nothing is not waited for, but its video would still be taken.
+        for name in (name for name in stored if not stored[name] and name not in counts):
+            missing[name] = missing_stretches([], visit.locked_ms)
+        return {name: lacking for name, lacking in missing.items() if lacking}
 
-    def _stored(self, visit_id: str, cameras: Iterable[str]) -> dict[str, set[int]]:
-        return {camera: VisitState(self._bus, visit_id).stored(camera) for camera in cameras}
-
-    def _write(self, visit: VisitRow, camera: str, pictures: Sequence[Picture]) -> list[Frame]:
-        """Checks the pictures and stores them as one object."""
-        count = (expected_counts(visit) or {}).get(camera) or visit.video_counts.get(camera)
-        for picture in pictures:
-            _check_picture(picture, camera, count)
-        frames, data = pack_frames(f"{visit_folder(visit.id)}/frames", pictures)
+    def _write(self, visit: VisitRow, packed: Packed) -> list[Frame]:
+        frames, data = packed
         if not visit.sealed:
             self._files.write(frames[0].blob, data)
         return frames
 
+    def _decided_on(self, visit: VisitRow, camera: str) -> list[Frame] | None:
+        """Lists what a sealed visit had from the camera. None if that has been erased."""
+        frames = read_evidence(self._files, visit.id).frames.get(camera, [])
+        return frames if frames or visit.stayed_locked else None
+
     def _index(self, visit: VisitRow, setup: Setup, camera: str, frames: Sequence[Frame]) -> bool:
         """Returns whether the visit is marked closed."""
         if visit.sealed:  # it has every frame, so this can only be a repeat
-            kept = read_evidence(self._files, visit.id).frames.get(camera, [])
-            known = {frame.seq: (frame.t_ms, frame.digest) for frame in kept}
-            for frame in frames:
-                if known and known.get(frame.seq) != (frame.t_ms, frame.digest):
+            kept = self._decided_on(visit, camera)
+            known = {frame.seq: (frame.t_ms, frame.digest) for frame in kept or ()}
+            for frame in frames if kept is not None else ():
+                if known.get(frame.seq) != (frame.t_ms, frame.digest):
                     raise conflict(camera, frame.seq)
             return True
         closed = VisitState(self._bus, visit.id).store(camera, frames)
-        self._admission.count_frames(visit.cabinet_id, len(frames))
-        seqs = _announced(sorted(frame.seq for frame in frames))
+        self._announce(visit, setup, camera, sorted(frame.seq for frame in frames))
+        return closed
+
+    def _index_segment(
+        self, visit: VisitRow, setup: Setup, camera: str, frames: Sequence[Frame]
+    ) -> bool:
+        if visit.sealed:
+            kept = self._decided_on(visit, camera)
+            known = {(frame.digest, frame.t_ms) for frame in kept or ()}
+            if kept is not None and (frames[-1].digest, frames[-1].t_ms) not in known:
+                raise video_conflict(camera, frames)
+            return True
+        progress = VisitState(self._bus, visit.id)
+        closed = progress.store_segment(camera, frames)
+        before = sum(one.frames for one in progress.spans(camera) if one.first < frames[0].t_ms)
+        self._announce(visit, setup, camera, list(range(before, before + len(frames))))
+        return closed
+
+    def _announce(self, visit: VisitRow, setup: Setup, camera: str, seqs: list[int]) -> None:
+        self._admission.count_frames(visit.cabinet_id, len(seqs))
+        seqs = _announced(seqs)
         for start in range(0, len(seqs), FRAMES_A_BATCH):
             stored = FramesStored(
                 visit_id=visit.id,
@@ -234,27 +252,30 @@ class Intake:
                 seqs=seqs[start : start + FRAMES_A_BATCH],
             )
             self._bus.publish(FOOTAGE, stored)
-        return closed
 
-    def _end_if_whole(self, visit_id: str, setup: Setup) -> bool:
-        """Hands a closed visit with all of its frames to detection.
+    def _end_if_whole(self, visit_id: str, setup: Setup) -> dict[str, list[int] | list[Stretch]]:
+        """Hands a closed visit with all of its footage to detection, or says what is missing.
 
         An upload and a close each write first and then come here, so of two that race, the later
         sees both.
         """
         with self._database.read() as session:
             visit = find_visit(session, visit_id)
-        counts, progress = expected_counts(visit), VisitState(self._bus, visit_id)
-        if counts is None or visit.sealed:
-            return visit.sealed
-        if any(progress.stored_count(name) < count for name, count in counts.items()):
-            return False
+        if visit.counts is None or visit.sealed:
+            return {}
+        progress = VisitState(self._bus, visit_id)
+        missing = {
+            name: progress.missing(name, visit.counts.get(name, 0), visit.locked_ms)
+            for name in setup.cameras
+        }
+        if any(missing.values()):
+            return missing
         with self._database.write() as session:
             visit = find_visit(session, visit_id, lock=True)
             if visit.revision == 0 and not visit.deciding:
                 visit.deciding, visit.deadline = True, time.time() + self._settings.decision_seconds
         self._bus.publish(FOOTAGE, footage_ended(visit, setup))
-        return True
+        return {}
 
 
 def _announced(seqs: list[int]) -> list[int]:
@@ -284,40 +305,4 @@ def _require_cameras(visit: VisitRow, setup: Setup, names: Iterable[str]) -> Non
             raise NotFoundError(
                 f'cabinet "{visit.cabinet_id}" had no camera "{name}" when this visit opened; '
                 f"its cameras were: {', '.join(setup.cameras)}"
-            )
-
-
-def _check_picture(picture: Picture, camera: str, count: int | None) -> None:
-    name = f'frame {picture.seq} of camera "{camera}"'
-    if picture.seq >= MAX_FRAMES:
-        raise TooLargeError(f"{name} is past the limit of {MAX_FRAMES:,} frames; seq counts from 0")
-    if picture.t_ms > MAX_T_MS:
-        raise TooLargeError(
-            f"{name} has t_ms {picture.t_ms}, past the limit of {MAX_T_MS:,}; count from unlocking"
-        )
-    if count and picture.seq >= count:
-        raise ConflictError(f"{name} is past the {count} frames that the camera declared")
-    check(picture.data, name, MAX_FRAME_PIXELS)
-
-
-def _check_counts(visit: VisitRow, counts: dict[str, int], stored: Mapping[str, set[int]]) -> None:
-    """A count that was too high may be lowered, for as long as the footage is not whole."""
-    if (declared := expected_counts(visit)) is not None:
-        given = {**visit.video_counts, **counts}
-        if given == declared:
-            return
-        lowered = given.keys() == declared.keys() and all(
-            len(stored[name]) <= given[name] <= declared[name] for name in given
-        )
-        if visit.sealed or not lowered:
-            raise ConflictError(f"the visit was already closed with the counts {visit.counts}")
-    for camera, seqs in stored.items():
-        video = visit.video_counts.get(camera)
-        count = counts.get(camera, video or 0)
-        if video and count != video:
-            raise ConflictError(f'the video of camera "{camera}" has {video} frames, not {count}')
-        if seqs and max(seqs) >= count:
-            raise InputError(
-                f'camera "{camera}" sent seq {max(seqs)}, so "frames" must give it a count of at '
-                f"least {max(seqs) + 1}"
             )

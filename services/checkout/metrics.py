@@ -11,7 +11,9 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
 from cabinet.services.checkout.audit.accuracy import DAYS, accuracy, sums_by_cabinet
-from cabinet.services.checkout.catalogue.fleet import silent_cabinets
+from cabinet.services.checkout.audit.checks import audits_waiting
+from cabinet.services.checkout.catalogue.fleet import short_of_stock
+from cabinet.services.checkout.catalogue.health import faults_of
 from cabinet.services.checkout.evidence.retention import DAY_SECONDS
 from cabinet.services.checkout.orders.search import reviews_waiting
 from cabinet.shared.context import Context
@@ -19,7 +21,7 @@ from cabinet.shared.domain.contract import ANOMALIES, Order, ReasonCode
 from cabinet.shared.messaging.backlog import backlog
 from cabinet.shared.messaging.streams import PIPELINE
 from cabinet.shared.storage.outages import OUTAGES
-from cabinet.shared.storage.tables import CabinetRow, CheckRow, DeliveryRow, VisitRow
+from cabinet.shared.storage.tables import CabinetRow, DeliveryRow, VisitRow
 from cabinet.shared.telemetry.metrics import SECONDS
 from cabinet.shared.vision.arrays import Floats
 
@@ -101,21 +103,32 @@ class FleetGauges(Collector):
         count = select(func.count())
         with self._context.database.read() as session:
             expiring = count.where(VisitRow.review_by < time.time() + HOLD_WARNING_SECONDS)
-            figures = {
-                "cabinets": ("Cabinets", session.scalar(count.select_from(CabinetRow))),
-                "silent_cabinets": ("Not heard from for 5 minutes", silent_cabinets(session)),
+            faults = {one.id: faults_of(one) for one in session.scalars(select(CabinetRow))}
+            silent = sum("silent" in own for own in faults.values())
+            figures: dict[str, tuple[str, int | None]] = {
+                "cabinets": ("Cabinets", len(faults)),
+                "silent_cabinets": ("Not heard from for 5 minutes", silent),
                 "reviews_waiting": ("Orders that need a person", reviews_waiting(session)),
                 "holds_expiring": ("Reviews whose hold ends in 6 hours", session.scalar(expiring)),
             }
             for status in ("waiting", "failed"):
                 deliveries = session.scalar(count.where(DeliveryRow.status == status))
                 figures[f"webhooks_{status}"] = f"Webhook deliveries {status}", deliveries
-            audits = session.scalar(count.where(CheckRow.queued_at.is_not(None)))
-            figures["audits_waiting"] = "Settled orders that wait to be checked", audits
+            figures["audits_waiting"] = "Settled orders to be checked", audits_waiting(session)
+            short = short_of_stock(session)
             sums = sums_by_cabinet(session, time.time() - DAYS * DAY_SECONDS)
         for name, (meaning, value) in figures.items():
             yield GaugeMetricFamily(f"cabinet_{name}", meaning, value)
-        yield from _accuracy_gauges(sums)
+        faulty = GaugeMetricFamily(
+            "cabinet_fault", "What a cabinet has", labels=["cabinet", "fault"]
+        )
+        for name, own in faults.items():
+            for fault in own:
+                faulty.add_metric([name, fault], 1)
+        low = GaugeMetricFamily("cabinet_low_stock", "Products nearly sold out", labels=["cabinet"])
+        for name, products in short.items():
+            low.add_metric([name], products)
+        yield from (faulty, low, *_accuracy_gauges(sums))
 
     def _from_redis(self) -> Iterator[GaugeMetricFamily]:
         behind = {stream.reader: backlog(self._context.bus, stream) for stream in PIPELINE}

@@ -70,10 +70,9 @@ class CheckoutWorker:
         """Adds to the frames that are already listed: Redis may have forgotten them since."""
         progress = VisitState(self._bus, visit.id)
         known = read_evidence(self._files, visit.id) if visit.revision else Evidence()
-        frames = {
-            name: {one.seq: one for one in known.frames.get(name, [])} | progress.frames(name)
-            for name in setup.cameras
-        }
+        frames = {name: progress.frames(name) for name in setup.cameras}
+        for name in (name for name in frames if not progress.spans(name)):  # segments renumber
+            frames[name] = {one.seq: one for one in known.frames.get(name, [])} | frames[name]
         listed = {name: [own[seq] for seq in sorted(own)] for name, own in frames.items()}
         seen = findings or known
         write_evidence(

@@ -4,12 +4,17 @@ from collections.abc import Mapping, Sequence
 
 from cabinet.services.detection.reaches.cues import LegCues
 from cabinet.services.detection.reaches.scans import Scan
-from cabinet.shared.domain.findings import Findings
+from cabinet.shared.domain.findings import Findings, Frame
 from cabinet.shared.messaging.streams import Bus
 from cabinet.shared.messaging.visit_state import AFTER_SEAL_SECONDS, visit_key
 
 # Scans and cues can be worked out again from the frames, so they need not last.
 KEPT_SECONDS = 600
+
+
+def _content(frame: Frame) -> str:
+    """Names a frame by what it shows, since a late segment changes the seq of those after it."""
+    return f"{frame.digest} {frame.packets}"
 
 
 class DetectionState:
@@ -24,15 +29,17 @@ class DetectionState:
             key, KEPT_SECONDS
         ).execute()
 
-    def scans(self, camera: str, seqs: Sequence[int]) -> dict[int, Scan]:
-        entries = self._redis.hmget(self._key("scans", camera), seqs) if seqs else []
-        pairs = zip(seqs, entries, strict=True)
+    def scans(self, camera: str, frames: Mapping[int, Frame]) -> dict[int, Scan]:
+        names = list(map(_content, frames.values()))
+        entries = self._redis.hmget(self._key("scans", camera), names) if names else []
+        pairs = zip(frames, entries, strict=True)
         return {seq: Scan.model_validate_json(entry) for seq, entry in pairs if entry}
 
-    def keep_scans(self, camera: str, scans: Mapping[int, Scan]) -> None:
+    def keep_scans(self, camera: str, scans: Mapping[Frame, Scan]) -> None:
         if scans:
             self._put(
-                self._key("scans", camera), {str(n): x.model_dump_json() for n, x in scans.items()}
+                self._key("scans", camera),
+                {_content(frame): x.model_dump_json() for frame, x in scans.items()},
             )
 
     def claim(self, camera: str, work: str) -> bool:

@@ -12,16 +12,19 @@ from cabinet.services.detection.inference.detector import Detector
 from cabinet.services.detection.inference.glimpses import follow, while_out
 from cabinet.services.detection.inference.outlines import main_product
 from cabinet.services.detection.inference.photos import read_photos
+from cabinet.services.detection.reaches.alignment import skews_ms
 from cabinet.services.detection.reaches.camera import ScannedVideo, read_legs, read_streak
 from cabinet.services.detection.reaches.cues import LegCues
 from cabinet.services.detection.reaches.finder import ArmFinder
 from cabinet.services.detection.reaches.following import BACKGROUND_MS, CropDetector, LegPlan
-from cabinet.services.detection.reaches.health import missing_frames, video_faults
+from cabinet.services.detection.reaches.health import missing_frames, missing_video, video_faults
 from cabinet.services.detection.reaches.reader import ReachCard
 from cabinet.services.detection.reaches.scans import DECODED_SIDE, Scan, scan_frame
+from cabinet.services.detection.reaches.streaks import Streak
 from cabinet.services.detection.state import DetectionState
 from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Camera, Kind, Reason, ReasonCode
+from cabinet.shared.domain.coverage import missing_stretches
 from cabinet.shared.domain.findings import Findings, Frame
 from cabinet.shared.errors import InputError
 from cabinet.shared.messaging.messages import Footage, FootageEnded, FramesStored, Request
@@ -30,7 +33,6 @@ from cabinet.shared.messaging.streams import TRACKED
 from cabinet.shared.messaging.visit_state import VisitState
 from cabinet.shared.storage.files import UnreadableError, edge_file
 from cabinet.shared.vision.arrays import Image
-from cabinet.shared.vision.images import decode
 from cabinet.shared.vision.runtime import Model
 
 SEARCH_EVERY, SEARCHED_FRAMES = 16, 600  # while the door is open: how often, and how far back
@@ -74,7 +76,7 @@ class DetectionWorker:
     def _load(self, frame: Frame, side: int) -> Image | None:
         FRAMES_LOOKED_AT.inc()
         with suppress(InputError, FileNotFoundError, UnreadableError):
-            return decode(self._files.read_frame(frame), longest_side=side)
+            return self._files.read_picture(frame, side)
         return None
 
     def _pictures(self, frames: Iterable[Frame], side: int) -> dict[Frame, Image]:
@@ -85,14 +87,14 @@ class DetectionWorker:
         self, state: DetectionState, name: str, camera: Camera, frames: Mapping[int, Frame]
     ) -> dict[int, Scan]:
         """Gives each frame's scan, making those that no worker has."""
-        known, fresh = state.scans(name, list(frames)), {}
-        for seq in frames.keys() - known.keys():
+        known, fresh = state.scans(name, frames), {}
+        for seq in sorted(frames.keys() - known.keys()):
             image = self._load(frames[seq], DECODED_SIDE)
             fresh[seq] = (
                 Scan(state="unreadable") if image is None else scan_frame(image, camera.shelf)
             )
         # A frame that the store has lost may be sent again.
-        state.keep_scans(name, {n: x for n, x in fresh.items() if x.state != "unreadable"})
+        state.keep_scans(name, {frames[n]: x for n, x in fresh.items() if x.state != "unreadable"})
         return known | fresh
 
     def _work_ahead(self, message: FramesStored) -> None:
@@ -160,26 +162,48 @@ class DetectionWorker:
             message = "the firmware never closed the visit, so its footage may not be whole"
             findings.reasons.append(Reason(code=ReasonCode.NOT_CLOSED, message=message))
         sent = {name: visit.frames(name) for name in ended.cameras}
-        filmed = (sent[name] for name, one in ended.cameras.items() if is_video(one, ended.kind))
-        end_ms = max([ended.locked_ms or 0, *(x.t_ms for one in filmed for x in one.values())])
+        if ended.stayed_locked and not any(sent.values()):
+            return findings.model_copy(update={"complete": True})
+        videos = {
+            name: ScannedVideo.of(name, one, sent[name], self._scans(state, name, one, sent[name]))
+            for name, one in ended.cameras.items()
+            if sent[name] and is_video(one, ended.kind)
+        }
+        streaks = {name: video.streaks(self._finder) for name, video in videos.items()}
+        skews = skews_ms(videos, streaks)
+        ends = (x.t_ms - skews[name] for name in videos for x in sent[name].values())
+        end_ms = max([ended.locked_ms or 0, *ends])
         for name, camera in ended.cameras.items():
-            frames = sent[name]
-            count = None if ended.counts is None else ended.counts.get(name, 0)
+            frames, segments = sent[name], visit.spans(name)
+            count = (
+                None
+                if ended.counts is None
+                else ended.counts.get(name, len(frames) if segments else 0)
+            )
+            if stretches := segments and missing_stretches(segments, ended.locked_ms):
+                findings.reasons.append(missing_video(name, stretches))
+                complete = False
             findings.reasons.extend(missing_frames(name, count, frames))
             complete = complete and bool(frames) and frames.keys() == set(range(count or 0))
-            if frames and is_video(camera, ended.kind):
-                video = ScannedVideo.of(
-                    name, camera, frames, self._scans(state, name, camera, frames)
+            if video := videos.get(name):
+                lost = self._read_video(
+                    findings, state, video, streaks[name], skews[name], ended.kind
                 )
-                lost = self._read_video(findings, state, video, ended.kind)
-                findings.reasons.extend(video_faults(video, list(frames.values()), end_ms, lost))
+                faults = video_faults(video, list(frames.values()), end_ms, lost, skews[name])
+                findings.reasons.extend(faults)
             elif frames:
                 self._read_photos(findings, name, camera, ended.kind, list(frames.values()))
         findings = findings.model_copy(update={"complete": complete})
         return state.seal(findings, list(ended.cameras)) if complete else findings
 
     def _read_video(
-        self, findings: Findings, state: DetectionState, video: ScannedVideo, kind: Kind
+        self,
+        findings: Findings,
+        state: DetectionState,
+        video: ScannedVideo,
+        streaks: Sequence[Streak],
+        skew: int,
+        kind: Kind,
     ) -> set[int]:
         """Adds a camera's legs to the findings. Returns the frames that they needed in vain."""
         lost = set[int]()
@@ -191,8 +215,8 @@ class DetectionWorker:
 
         if video.frames:
             self._files.write(edge_file(findings.visit_id, video.name), video.edge_picture())
-        legs = read_legs(video, video.streaks(self._finder), self._reader, measured)
-        findings.add_legs(legs)
+        legs = read_legs(video, streaks, self._reader, measured)
+        findings.add_legs((leg.model_copy(update={"skew_ms": skew}), its) for leg, its in legs)
         watched = while_out([track for _, tracks in legs for track in tracks], video.frames)
         if watched and kind == "sale":
             shown = self._pictures(watched, self._detector.longest_side("frames"))

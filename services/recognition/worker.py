@@ -7,7 +7,6 @@ from cabinet.shared.context import Context
 from cabinet.shared.domain.findings import Findings, Frame, Track
 from cabinet.shared.messaging.streams import RECOGNISED
 from cabinet.shared.vision.arrays import Image
-from cabinet.shared.vision.images import decode
 
 FRAME_SIDE = 960  # pixels; a product then has about as many as its crop
 
@@ -21,7 +20,7 @@ class RecognitionWorker:
 
         @cache
         def picture(frame: Frame) -> Image:
-            return decode(self._files.read_frame(frame), longest_side=FRAME_SIDE)
+            return self._files.read_picture(frame, FRAME_SIDE)
 
         def named(track: Track) -> Track:
             shown = [(picture(view.frame), view.outline) for view in track.views]

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, get_args
 
+from pydantic import Field
+
 from cabinet.shared.domain.contract import Behavior, Direction, Reason, ReasonCode, Value
 
 Point = tuple[float, float]  # fractions of the frame
@@ -26,6 +28,9 @@ class Frame(Value):
     offset: int
     length: int
     digest: str
+    # In compressed video: the packet to decode from, and its own. The three fields above are then
+    # of the whole segment.
+    packets: tuple[int, int] | None = Field(None, exclude_if=lambda packets: packets is None)
 
 
 class Outline(Value):
@@ -124,6 +129,7 @@ class Leg(Value):
     reach: int | None = None  # numbered for each camera; None for a photo
     box: Box | None = None  # the part of the frame round the crossing
     hand_seen: bool = False
+    skew_ms: int = 0  # by which its camera's clock is ahead of the others'
     unseen: float  # the chance that it carried something that no track shows
     tracks: list[int] = []  # what it may have carried, as places in the findings' list
 

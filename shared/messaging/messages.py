@@ -25,6 +25,7 @@ class FootageEnded(Message):
     skus: list[str]
     counts: dict[str, int] | None  # what the firmware declared; None if it never closed the visit
     locked_ms: int | None = None  # the door stayed unlocked at least until then
+    stayed_locked: bool = False
 
 
 class Request(Message):

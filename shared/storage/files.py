@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from fsspec.implementations.local import LocalFileSystem
 
 from cabinet.shared.domain.findings import Frame
 from cabinet.shared.errors import UnavailableError
+from cabinet.shared.vision.arrays import Image
+from cabinet.shared.vision.images import decode, encode_jpeg
+from cabinet.shared.vision.segments import SegmentDecoder
 from cabinet.shared.vision.video import Picture
 
 PROBE = "visits/probe", bytes(2**16)  # about a frame
@@ -59,7 +63,7 @@ def pack_frames(folder: str, pictures: Sequence[Picture]) -> tuple[list[Frame], 
 class Files:
     def __init__(self, url: str) -> None:
         self._system, self._root = url_to_fs(url, use_listings_cache=False)
-        self._probed_at = float("-inf")
+        self._probed_at, self._decoder = float("-inf"), SegmentDecoder()
 
     def check(self) -> None:
         """Raises UnavailableError unless a frame could be stored now."""
@@ -84,17 +88,17 @@ class Files:
             if not isinstance(self._system, LocalFileSystem):
                 self._system.pipe_file(path, data)
                 return
-            partial = Path(f"{path}.{uuid.uuid4().hex}.partial")
-            partial.parent.mkdir(parents=True, exist_ok=True)
+            unfinished = Path(f"{path}.{uuid.uuid4().hex}.partial")
+            unfinished.parent.mkdir(parents=True, exist_ok=True)
             try:
-                with partial.open("wb") as file:
+                with unfinished.open("wb") as file:
                     file.write(data)
                     if durable:
                         file.flush()
                         os.fsync(file.fileno())
-                partial.replace(path)
+                unfinished.replace(path)
             finally:
-                partial.unlink(missing_ok=True)
+                unfinished.unlink(missing_ok=True)
 
     def read(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
         try:
@@ -111,7 +115,18 @@ class Files:
         with self._reaching(name) as path:
             return bool(self._system.exists(path))
 
+    def read_picture(self, frame: Frame, longest_side: int | None = None) -> Image:
+        """Decodes a frame. With `longest_side` it may be smaller, but not below that."""
+        if frame.packets is None:
+            return decode(self._uploaded(frame), longest_side=longest_side)
+        read = partial(self._uploaded, frame)
+        return self._decoder.picture(frame.blob, read, *frame.packets, longest_side)
+
     def read_frame(self, frame: Frame) -> bytes:
+        """Gives a frame as it was uploaded, or as a JPEG if it was in compressed video."""
+        return encode_jpeg(self.read_picture(frame)) if frame.packets else self._uploaded(frame)
+
+    def _uploaded(self, frame: Frame) -> bytes:
         """Raises FileNotFoundError unless the store still has exactly what was uploaded."""
         data = self.read(frame.blob, frame.offset, frame.offset + frame.length)
         if digest(data) != frame.digest:

@@ -74,6 +74,8 @@ class CabinetRow(Base):
     name: Mapped[str | None]  # for people
     state: Mapped[str] = mapped_column(server_default="active")  # or "paused", or "retired"
     shadow: Mapped[bool] = mapped_column(server_default=false())
+    health: Mapped[Json | None]  # from its heartbeats
+    warmest_c: Mapped[float | None]  # in place of the fleet's setting
 
 
 class SetupRow(Base):
@@ -117,7 +119,7 @@ class VisitRow(Base):
     opened_at: Mapped[float]  # by the cabinet's clock if it was posted late, else `received_at`
     received_at: Mapped[float] = mapped_column(server_default="0")
     counts: Mapped[Json | None]  # frames by camera, as declared on closing
-    video_counts: Mapped[Json]  # frames by camera, as found in uploaded videos
+    stayed_locked: Mapped[bool] = mapped_column(server_default=false())  # as the firmware said
     closed_at: Mapped[float | None]
     locked_ms: Mapped[int | None]  # as the firmware said, or as its late close implies
     refusal: Mapped[str | None]  # why footage that it sent was turned away

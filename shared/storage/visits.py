@@ -36,17 +36,13 @@ def _setup(engine: Engine | Connection, setup_id: str) -> Setup:
         return Setup.model_validate_json(session.get_one(SetupRow, setup_id).body)
 
 
-def expected_counts(visit: VisitRow) -> dict[str, int] | None:
-    """Gives the number of frames that each camera should have sent; None until the visit closes."""
-    return None if visit.counts is None else {**visit.counts, **visit.video_counts}
-
-
 def footage_ended(visit: VisitRow, setup: Setup) -> FootageEnded:
     return FootageEnded(
         visit_id=visit.id,
         kind=visit.opening["kind"],
         cameras=setup.cameras,
         skus=setup.skus,
-        counts=expected_counts(visit),
+        counts=visit.counts,
+        stayed_locked=visit.stayed_locked,
         locked_ms=visit.locked_ms,
     )

@@ -1,7 +1,8 @@
-"""A video file as numbered JPEG frames."""
+"""Opening and checking a video file, and reading it as numbered JPEG frames."""
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO
 
@@ -51,10 +52,10 @@ def video_pictures(file: IO[bytes], start_ms: int = 0, fps: float = 25) -> Itera
     `fps` is for a file that says nothing of its times.
     """
     seq = -1
-    try:
-        with _open(file) as container:
-            times = _survey(container)
-        with _open(file) as container:
+    with read_as_video():
+        with open_video(file) as container:
+            times = survey(container)
+        with open_video(file) as container:
             stream, kind = container.streams.video[0], container.format.name
             rate = stream.codec_context.framerate if kind in BARE_FORMATS else None
             first: float | None = None
@@ -65,24 +66,33 @@ def video_pictures(file: IO[bytes], start_ms: int = 0, fps: float = 25) -> Itera
                     time = times[min(seq, len(times) - 1)]
                 first = time if first is None else first
                 yield Picture(seq, start_ms + round((time - first) * 1000), data)
+    if seq < 0:
+        raise InputError("the video holds no frames")
+
+
+@contextmanager
+def read_as_video() -> Iterator[None]:
+    try:
+        yield
     except (av.FFmpegError, OSError) as error:
         raise InputError(
             "the video is truncated, damaged, or not an MP4 or MJPEG file, nor Matroska, AVI, "
             f"MPEG-TS, H.264 or H.265: {error.strerror}"
         ) from error
-    if seq < 0:
-        raise InputError("the video holds no frames")
 
 
-def _open(file: IO[bytes]) -> InputContainer:
+def open_video(file: IO[bytes]) -> InputContainer:
     file.seek(0)
-    bare = file.read(2) == JPEG_START
+    head = file.read(8)
     file.seek(0)
+    if head[4:] in (b"styp", b"sidx", b"moof"):
+        raise InputError("this MP4 fragment has no header; put the init segment before each one")
+    bare = head.startswith(JPEG_START)
     options = {"format_whitelist": FORMATS, "max_pixels": str(MAX_FRAME_PIXELS)}
     return av.open(file, "r", "mjpeg" if bare else None, options)
 
 
-def _survey(container: InputContainer) -> list[float]:
+def survey(container: InputContainer) -> list[float]:
     """Checks, without decoding, that the video is whole and not too large. Gives its times."""
     if not container.streams.video or container.streams.video[0].codec_context is None:
         raise InputError("the file holds no video that can be decoded")
@@ -132,7 +142,7 @@ def _jpegs(container: InputContainer, frames: int) -> Iterator[tuple[float | Non
     for number, packet in enumerate(container.demux(stream)):
         decoded = [] if as_stored else packet.decode()
         if as_stored is None and decoded:
-            as_stored = bool((_display_matrix(decoded[0]) == np.eye(2)).all())
+            as_stored = bool((display_matrix(decoded[0]) == np.eye(2)).all())
         if as_stored:  # already JPEG, so nothing need be lost
             # A camera's HTTP stream has headers between its frames, and after the last.
             _, start, rest = bytes(packet).partition(JPEG_START)
@@ -142,7 +152,7 @@ def _jpegs(container: InputContainer, frames: int) -> Iterator[tuple[float | Non
             continue
         for frame in decoded:
             image = shrink(frame.to_ndarray(format="bgr24"), DECODED_SIDE)
-            data = encode_jpeg(_as_shown(image, _display_matrix(frame)))
+            data = encode_jpeg(as_shown(image, display_matrix(frame)))
             written += len(data)
             if written / max(number, SAMPLED_FRAMES) * frames > MAX_DECODED_BYTES:
                 raise TooLargeError(
@@ -151,7 +161,7 @@ def _jpegs(container: InputContainer, frames: int) -> Iterator[tuple[float | Non
             yield frame.time, data
 
 
-def _display_matrix(frame: av.VideoFrame) -> Floats:
+def display_matrix(frame: av.VideoFrame) -> Floats:
     """Gives the quarter turns and mirroring that take a stored (x, y) row to the shown one."""
     stored = frame.side_data.get("DISPLAYMATRIX")
     if stored is None:
@@ -160,6 +170,6 @@ def _display_matrix(frame: av.VideoFrame) -> Floats:
     return np.asarray(np.sign(matrix) * (np.abs(matrix) == np.abs(matrix).max(axis=0)))
 
 
-def _as_shown(image: Image, matrix: Floats) -> Image:
+def as_shown(image: Image, matrix: Floats) -> Image:
     across, down = np.where(matrix.sum(axis=0) < 0, -1, 1)
     return (image if matrix[0, 0] else image.swapaxes(0, 1))[::down, ::across]

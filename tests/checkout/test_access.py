@@ -21,6 +21,8 @@ FIRMWARE = {
     "GET /v1/orders/{visit_id}",
     "GET /v1/orders/{visit_id}/tracks",
     "POST /v1/cabinets/{cabinet_id}/heartbeat",
+    "GET /v1/cabinets/{cabinet_id}/range",
+    "POST /v1/regions",
 }
 READER = {
     "GET /metrics",

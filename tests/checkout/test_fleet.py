@@ -13,6 +13,9 @@ from helpers import basket, eventually, problem
 
 from benchmarks.receiver import receiving
 from cabinet.datasets.simulated import CAMERA
+from cabinet.services.checkout.catalogue import health
+from cabinet.shared.settings import Settings
+from cabinet.shared.storage.tables import CabinetRow
 
 PASSWORD = "a long password"
 
@@ -264,3 +267,36 @@ def test_wrong_passwords_are_refused_then_slowed(client, name):
         for _ in range(6)
     ]
     assert [one.status_code for one in tries] == [401] * 5 + [429 if name == "guessed" else 401]
+
+
+def test_a_dead_camera_stops_sales_and_a_cabinet_reads_its_own_prices(client, cabinet, shop):
+    name, firmware = cabinet
+
+    def beat(**health):
+        return firmware.call("POST", "cabinets", name, "heartbeat", json=health or None)["reasons"]
+
+    assert beat(cameras={"top": "dead"}, door="shut") == beat() == ['camera "top" is dead']
+    assert f'cabinet_fault{{cabinet="{name}",fault="camera"}} 1' in client.http.get("/metrics").text
+    assert beat(cameras={"top": "ok"}, temperature_c=20) == []
+    sku = next(iter(shop.packs))
+    client.call("PATCH", "cabinets", name, "stock", sku, json={"price": "9.00", "target": 10})
+    assert firmware.call("GET", "cabinets", name, "range")["products"][sku]["price"] == "9.00"
+    assert f'cabinet_low_stock{{cabinet="{name}"}} 1' in client.http.get("/metrics").text
+    problem(firmware.http.get("/v1/cabinets/shop/range"), 403)
+
+
+def test_too_warm_for_too_long_holds_until_the_goods_are_checked():
+    row, settings = CabinetRow(config={"cameras": {}}, state="active"), Settings()
+
+    def after(minutes, degrees):
+        if since := (row.health or {}).get("warm_since"):
+            row.health["warm_since"] = since - 60 * minutes
+        health.record(row, health.Heartbeat(temperature_c=degrees), settings)
+        return health.faults_of(row).get("warm")
+
+    assert not any([after(0, 15), after(20, 4), after(20, 12), after(20, 12)])
+    assert "up to 12 °C" in after(20, 11)
+    assert after(60, 4)
+    health.goods_checked(row)
+    row.warmest_c = 25
+    assert not any([after(0, 20), after(60, 20)])

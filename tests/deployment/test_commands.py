@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from helpers import basket, command
 
+from benchmarks.link import Link
 from cabinet.datasets.simulated import CAMERA, Shop
 from cabinet.local import demo
 from cabinet.local.child import running_system
@@ -100,7 +101,9 @@ def test_the_firmware_guides_script_gets_a_bill(cabinet, one_take, tmp_path):
         (tmp_path / f"{picture.seq}_{picture.t_ms}.jpg").write_bytes(picture.data)
     script = (DOCS / "firmware.md").read_text().split("```sh\n")[1].split("```")[0]
     key = firmware.http.headers["Authorization"].split()[1]
-    variables = {"CABINET_URL": firmware.url, "CABINET_KEY": key, "CABINET_ID": name}
+    link = Link(firmware.http.base_url.port)
+    link.reset_share = 0.03
+    variables = {"CABINET_URL": link.url, "CABINET_KEY": key, "CABINET_ID": name}
 
     output = subprocess.check_output(
         ["sh", "-ec", script], cwd=tmp_path, env=os.environ | variables
@@ -108,6 +111,23 @@ def test_the_firmware_guides_script_gets_a_bill(cabinet, one_take, tmp_path):
 
     order = json.loads(output.splitlines()[-1])
     assert (order["status"], basket(order), order["reference"]) == ("settled", {sku: 1}, "pay_123")
+    assert link.resets
+
+
+def test_registering_one_camera_keeps_the_others(system):
+    def register(*words):
+        return json.loads(command("register", "many", *words, system=system).stdout)
+
+    low, left = "0,0.8 1,0.8 1,1", "0,0 0.2,0 0,1"
+    register("a", "--camera=top", f"--shelf={low}", "--camera=side", f"--shelf={left}")
+    register(f"--ignore=side={low}", f"--ignore=side={left}")
+    changed = register("--camera=side", f"--shelf={low}")
+    assert changed["skus"] == ["a"]
+    assert {name: len(x["ignore"]) for name, x in changed["cameras"].items()} == {
+        "top": 0,
+        "side": 2,
+    }
+    assert list(register("--remove=top")["cameras"]) == ["side"]
 
 
 def test_the_docs_name_every_reason_and_setting():

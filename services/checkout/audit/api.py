@@ -6,10 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from cabinet.services.checkout.audit import accuracy, truths
 from cabinet.services.checkout.audit.accuracy import DAYS, Accuracy, Losses
+from cabinet.services.checkout.audit.checks import audits_waiting
 from cabinet.services.checkout.audit.suspects import suspects
 from cabinet.services.checkout.audit.truths import Compared, TrueBasket
 from cabinet.services.checkout.evidence.retention import DAY_SECONDS
@@ -47,9 +48,7 @@ def routes(context: Context) -> APIRouter:
         query = select(VisitRow).join(CheckRow).where(queued).order_by(CheckRow.queued_at)
         with database.read() as session:
             orders = list(map(order_of, session.scalars(query.limit(limit))))
-            return Queue(
-                orders=orders, waiting=session.scalar(select(func.count()).where(queued)) or 0
-            )
+            return Queue(orders=orders, waiting=audits_waiting(session))
 
     @router.get("/orders/{visit_id}/check", dependencies=[STAFF])
     def get_check(visit_id: Identifier) -> Check:

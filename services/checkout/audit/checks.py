@@ -28,6 +28,10 @@ def is_checkable(order: Order) -> bool:
     return order.kind != "restock" and not order.test and order.status != "pending"
 
 
+def audits_waiting(session: Session) -> int:
+    return session.scalar(select(func.count()).where(CheckRow.queued_at.is_not(None))) or 0
+
+
 def draw_audit(session: Session, visit: VisitRow, order: Order, share: float) -> None:
     """Follows each of the system's decisions, which replaces any check of an earlier one."""
     if earlier := session.get(CheckRow, visit.id):

@@ -58,7 +58,7 @@ def infer_basket(
     reaches, contradicted = filmed_reaches(legs, tracks), False
     if filmed:
         movements = [one for reach in reaches for one in reach.movements]
-        movements.sort(key=lambda one: (one.t_ms, one.type == "take"))
+        movements.sort(key=lambda one: (one.t_ms - one.skew_ms, one.type == "take"))
         photos, beliefs = beliefs, infer(movements, odds, kind == "sale")
         if stills:
             contradicted = next(iter(photos)) != next(iter(beliefs))

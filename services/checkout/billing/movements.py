@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from cabinet.shared.domain.contract import Direction
 from cabinet.shared.domain.findings import Leg, Track
 
-# Two cameras see one leg this far apart: their clocks differ, and so do their shelf edges.
+# Two cameras see one leg this far apart: their shelf edges differ, and their clocks still may.
 SAME_MOMENT_MS = 800
 SUREST = 1 - 1e-4  # of any one reading
 LISTED_CHANCE = 0.1
@@ -32,6 +32,7 @@ class Movement:
     )  # the rest of 1 is a product never enrolled; None if it was not seen
     disputed: bool = False  # between cameras
     surer_sku: str | None = None  # that of a surer track on its leg, which it may be a piece of
+    skew_ms: int = 0  # of its camera's clock
 
     @property
     def stranger(self) -> float:
@@ -47,6 +48,12 @@ class FilmedReach:
     leaves_ms: int
     movements: list[Movement]
     hand_seen: bool
+    skew_ms: int
+
+    @property
+    def times(self) -> tuple[int, int]:
+        """Gives its two ends, on the clock that all cameras share."""
+        return self.enters_ms - self.skew_ms, self.leaves_ms - self.skew_ms
 
     @property
     def is_plausible(self) -> bool:
@@ -56,7 +63,10 @@ class FilmedReach:
 
 def movements_of(leg: Leg, tracks: Sequence[Track]) -> list[Movement]:
     """Lists a leg's tracks, and last whatever it carried unseen."""
-    own, on_leg = [tracks[n] for n in leg.tracks], partial(Movement, leg.type, leg.t_ms, leg.camera)
+    own, on_leg = (
+        [tracks[n] for n in leg.tracks],
+        partial(Movement, leg.type, leg.t_ms, leg.camera, skew_ms=leg.skew_ms),
+    )
     surest = max(own, key=lambda one: one.chance, default=None)
     named = surest.identity.sku if surest and surest.identity else None
     seen = (
@@ -82,19 +92,21 @@ def filmed_reaches(legs: Sequence[Leg], tracks: Sequence[Track]) -> list[FilmedR
             times = [one.t_ms for one in movements]
             own.append(
                 FilmedReach(
-                    (camera,), min(times), max(times), movements, any(x.hand_seen for x in its)
+                    (camera,),
+                    min(times),
+                    max(times),
+                    movements,
+                    any(x.hand_seen for x in its),
+                    its[0].skew_ms,
                 )
             )
         reaches = _joined(reaches, own)
-    return sorted(reaches, key=lambda reach: reach.enters_ms)
+    return sorted(reaches, key=lambda reach: reach.times[0])
 
 
 def _joined(known: Sequence[FilmedReach], new: Sequence[FilmedReach]) -> list[FilmedReach]:
     apart = np.array(
-        [
-            [max(abs(a.enters_ms - b.enters_ms), abs(a.leaves_ms - b.leaves_ms)) for b in new]
-            for a in known
-        ]
+        [[np.abs(np.subtract(a.times, b.times)).max() for b in new] for a in known]
     ).reshape(len(known), len(new))
     # Both hands may reach at once, and then only their goods tell which is which.
     alike = [

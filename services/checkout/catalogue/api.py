@@ -1,18 +1,18 @@
 """Products and cabinets."""
 
-import time
 from typing import Literal
 
 from fastapi import APIRouter, Response
 from pydantic import ValidationError
 
-from cabinet.services.checkout.catalogue import editing
+from cabinet.services.checkout.catalogue import editing, health
 from cabinet.services.checkout.catalogue.editing import Readiness
+from cabinet.services.checkout.catalogue.health import Celsius, Heartbeat
 from cabinet.shared.context import Context
-from cabinet.shared.domain.contract import Body, Identifier, Product, Sku, Text, Value
+from cabinet.shared.domain.contract import Body, Identifier, Product, Setup, Sku, Text, Value
 from cabinet.shared.domain.money import CurrencyCode, NewPrice
 from cabinet.shared.errors import InputError, explain
-from cabinet.shared.storage.catalogue import CabinetConfig, find_cabinet
+from cabinet.shared.storage.catalogue import CabinetConfig, current_setup, find_cabinet
 from cabinet.shared.storage.tables import CabinetRow, ProductRow
 from cabinet.shared.web.auth import OPERATOR_ONLY, STAFF, Firmware
 from cabinet.shared.web.conditions import OnlyNew, refuse_existing
@@ -36,6 +36,8 @@ class CabinetChange(Body):
     name: Text | None = None
     state: Literal["active", "paused", "retired"] | None = None
     shadow: bool | None = None  # from its next visit on, no order is sent to be charged
+    warmest_c: Celsius | None = None  # null for the fleet's setting
+    goods_checked: bool = False  # lets it sell again after it was too warm
 
 
 class Cabinet(CabinetConfig):
@@ -97,6 +99,10 @@ def routes(context: Context) -> APIRouter:
             row = find_cabinet(session, cabinet_id, lock=True)
             row.name, row.state = change.name or row.name, change.state or row.state
             row.shadow = row.shadow if change.shadow is None else change.shadow
+            if "warmest_c" in change.model_fields_set:
+                row.warmest_c = change.warmest_c
+            if change.goods_checked:
+                health.goods_checked(row)
 
     @operator.get("/cabinets/{cabinet_id}", response_model_exclude_none=True)
     def get_cabinet(cabinet_id: Identifier) -> Cabinet:
@@ -110,13 +116,23 @@ def routes(context: Context) -> APIRouter:
             return Key(api_key=editing.replace_key(session, cabinet_id))
 
     @router.post("/cabinets/{cabinet_id}/heartbeat")
-    def heartbeat(cabinet_id: Identifier, caller: Firmware) -> Readiness:
+    def heartbeat(
+        cabinet_id: Identifier, caller: Firmware, beat: Heartbeat | None = None
+    ) -> Readiness:
         """Tells whether the cabinet may unlock for a shopper now."""
         caller.require_cabinet(cabinet_id)
         with database.write() as session:
-            find_cabinet(session, cabinet_id).last_seen = time.time()
+            row = find_cabinet(session, cabinet_id, lock=True)
+            health.record(row, beat or Heartbeat(), context.settings)
         with database.read() as session:
             return editing.readiness(session, context, cabinet_id)
+
+    @router.get("/cabinets/{cabinet_id}/range")
+    def get_range(cabinet_id: Identifier, caller: Firmware) -> Setup:
+        """Gives what a visit would be billed by now: the range, its prices and the regions."""
+        caller.require_cabinet(cabinet_id)
+        with database.read() as session:
+            return current_setup(session, find_cabinet(session, cabinet_id))
 
     router.include_router(operator)
     return router

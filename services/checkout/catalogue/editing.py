@@ -5,6 +5,7 @@ from collections.abc import Mapping, Set
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from cabinet.services.checkout.catalogue.health import NOT_SELLING, faults_of
 from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Product, Value
 from cabinet.shared.errors import NotFoundError, UnavailableError
@@ -82,7 +83,7 @@ def system_faults(context: Context) -> list[str]:
 
 def cabinet_faults(cabinet: CabinetRow, sellable: Set[str]) -> list[str]:
     """Lists what keeps one cabinet from selling. `sellable` SKUs have a price and photos."""
-    faults = [] if cabinet.state == "active" else [f"it is {cabinet.state}"]
+    faults = [cause for fault, cause in faults_of(cabinet).items() if fault in NOT_SELLING]
     if sellable.isdisjoint(cabinet.config["skus"]):
         faults.append("no product in its range has both a price and photos")
     return faults

@@ -7,10 +7,11 @@ from decimal import Decimal
 from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from cabinet.services.checkout.catalogue.editing import cabinet_faults, find_product
+from cabinet.services.checkout.catalogue.health import Fault, faults_of, health_of
 from cabinet.services.checkout.orders.stock import locked_stock
 from cabinet.shared.domain.contract import Body, Identifier, Order, ReasonCode, Value
 from cabinet.shared.domain.money import CurrencyCode, NewPrice, exact
@@ -25,7 +26,7 @@ from cabinet.shared.storage.tables import (
     VisitRow,
 )
 
-SILENT_SECONDS = 300  # five heartbeats missed
+LOW_SHARE = 0.2
 CAMERA_FAULTS = {
     ReasonCode.CAMERA_SILENT,
     ReasonCode.CAMERA_BLINDED,
@@ -47,6 +48,9 @@ class Summary(Value):
     cameras: list[str]
     last_seen: datetime | None
     silent: bool
+    faults: dict[Fault, str]
+    temperature_c: float | None
+    warmest_c: float | None
     camera_faults: list[str]  # in its latest visit
     refill: int
 
@@ -82,9 +86,14 @@ def _refill(row: StockRow) -> int:
     return max((row.target or 0) - max(row.quantity, 0), 0)
 
 
-def silent_cabinets(session: Session) -> int:
-    silent = CabinetRow.last_seen < time.time() - SILENT_SECONDS
-    return session.scalar(select(func.count()).where(silent, CabinetRow.state != "retired")) or 0
+def short_of_stock(session: Session) -> Counter[str]:
+    """Counts, by cabinet, the products that are down to a small share of their target."""
+    low = select(StockRow.cabinet_id, StockRow.sku).where(
+        StockRow.target > 0, StockRow.quantity <= LOW_SHARE * StockRow.target
+    )
+    active = session.scalars(select(CabinetRow).filter_by(state="active"))
+    ranges = {cabinet.id: set(cabinet.config["skus"]) for cabinet in active}
+    return Counter(name for name, sku in session.execute(low) if sku in ranges.get(name, ()))
 
 
 def summaries(session: Session, after: str, limit: int, faults: list[str]) -> list[Summary]:
@@ -117,7 +126,10 @@ def summaries(session: Session, after: str, limit: int, faults: list[str]) -> li
             skus=len(ranges[cabinet.id]),
             cameras=list(cabinet.config["cameras"]),
             last_seen=datetime.fromtimestamp(cabinet.last_seen, UTC) if cabinet.last_seen else None,
-            silent=bool(cabinet.last_seen and cabinet.last_seen < time.time() - SILENT_SECONDS),
+            silent="silent" in faults_of(cabinet),
+            faults=faults_of(cabinet),
+            temperature_c=health_of(cabinet).temperature_c,
+            warmest_c=cabinet.warmest_c,
             camera_faults=[
                 reason.message
                 for reason in (Order.model_validate(order).reasons if order else [])

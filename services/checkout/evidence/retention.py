@@ -15,7 +15,7 @@ from cabinet.shared.storage.files import Files, pack_frames, visit_folder
 from cabinet.shared.storage.tables import Basis, ChangeRow, CheckRow, VisitRow
 from cabinet.shared.storage.visits import find_visit
 from cabinet.shared.vision.crops import crop, natural_size
-from cabinet.shared.vision.images import decode, encode_jpeg
+from cabinet.shared.vision.images import encode_jpeg
 from cabinet.shared.vision.video import Picture
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ DAY_SECONDS, RETRY_SECONDS = 86400, 60
 def track_crop(files: Files, track: Track) -> bytes:
     """The best view of a track's product, as a JPEG."""
     view = track.views[0]
-    image, corners = decode(files.read_frame(view.frame)), view.outline.corners
+    image, corners = files.read_picture(view.frame), view.outline.corners
     return encode_jpeg(crop(image, corners, natural_size(image, corners)))
 
 
@@ -93,7 +93,7 @@ class Retention:
                 visit.footage_due = None if footage == "erased" else expiry
 
     def _trim(self, visit_id: str) -> None:
-        """Keeps the frames of each reach, laden or not. Safe to repeat from any point."""
+        """Keeps each reach's frames, or the video segments that hold them. Safe to repeat."""
         evidence, folder = read_evidence(self._files, visit_id), visit_folder(visit_id)
         tracks = evidence.tracks
         times = defaultdict[object, list[int]](list)
@@ -101,25 +101,26 @@ class Retention:
             times[leg.t_ms if leg.reach is None else (leg.camera, leg.reach)].append(leg.t_ms)
         spans = [(min(its), max(its)) for its in times.values()]
         spans += [(one.t_ms, one.t_ms) for track in tracks for one in track.crossings]
-        moved: dict[str, dict[int, Frame]] = {}
+        moved, segments = dict[str, dict[int, Frame]](), set[str]()
         for camera in evidence.frames:
             viewed = {
                 v.frame.seq for track in tracks if track.camera == camera for v in track.views
             }
-            moved[camera] = self._repack(
-                f"{folder}/kept",
-                (
-                    frame
-                    for frame in evidence.kept(camera)
-                    if frame.seq in viewed
-                    or any(
-                        start - AROUND_EVENT_MS <= frame.t_ms <= end + AROUND_EVENT_MS
-                        for start, end in spans
-                    )
-                ),
-            )
+            wanted = [
+                frame
+                for frame in evidence.kept(camera)
+                if frame.seq in viewed
+                or any(
+                    start - AROUND_EVENT_MS <= frame.t_ms <= end + AROUND_EVENT_MS
+                    for start, end in spans
+                )
+            ]
+            segments |= {frame.blob for frame in wanted if frame.packets}
+            moved[camera] = self._repack(f"{folder}/kept", (x for x in wanted if not x.packets))
 
         def now(camera: str, frame: Frame) -> Frame:
+            if frame.blob in segments:
+                return frame
             return moved.get(camera, {}).get(frame.seq) or frame.model_copy(update={"blob": ""})
 
         def relinked(track: Track) -> Track:
@@ -129,6 +130,9 @@ class Retention:
             return track.model_copy(update={"views": views})
 
         frames = {name: [now(name, one) for one in all_] for name, all_ in evidence.frames.items()}
+        listed = (frame for camera in evidence.frames for frame in evidence.kept(camera))
+        for blob in {frame.blob for frame in listed if frame.packets} - segments:
+            self._files.remove(blob)
         write_evidence(
             self._files,
             visit_id,

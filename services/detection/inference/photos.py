@@ -82,7 +82,7 @@ def read_photos(
         return [], fault(
             ReasonCode.FRAMES_MISSING, "sent one photo; it must send one before and one after"
         )
-    if not tray and frames[0].digest == frames[1].digest:  # a live sensor's noise never repeats
+    if not tray and len({(x.digest, x.packets) for x in frames}) == 1:  # live noise never repeats
         return [], fault(ReasonCode.CAMERA_FROZEN, "sent one and the same photo before and after")
     photos = [_detected(detector, frame, shown[frame], camera) for frame in frames]
     if not tray:

@@ -74,7 +74,7 @@ class LegPlan:
 
     @property
     def key(self) -> str:
-        seqs = [frame.seq for frame in (*self.frames.values(), self.background, *self.resting)]
+        seqs = [(x.seq, x.t_ms) for x in (*self.frames.values(), self.background, *self.resting)]
         return f"{self.tip.point} {self.tip.side} {self.tip.heading} {seqs} {self.turned}"
 
 

@@ -8,19 +8,17 @@ import numpy as np
 
 from cabinet.services.detection.reaches.camera import ScannedVideo
 from cabinet.shared.domain.contract import Reason, ReasonCode
+from cabinet.shared.domain.coverage import LONGEST_GAP_MS, LONGEST_UNSEEN_END_MS, Stretch
 from cabinet.shared.domain.findings import Frame
 from cabinet.shared.messaging.visit_state import spans
 from cabinet.shared.vision.arrays import Floats
 
-LONGEST_GAP_MS = 300  # a hand crosses the edge and turns back in little more
 LEAST_STEP_MS = 3  # between frames, on average
-# From unlocking, or until locking. A door does not open far enough for an arm in less.
-LONGEST_UNSEEN_END_MS = 1500
 LONGEST_SHUT_MS = 30_000
 # A door that swings changes this share of the edge by this many grey levels, for this long.
 SWING_MS, SWEPT_SHARE, SWEPT_LEVELS, LEAST_SWEEP_MS = 600, 0.15, 30, 150
 GLIMPSE_MS = 500  # too short for a hand to go in and come out
-LEAST_VIDEO_FRAMES = 6
+LEAST_VIDEO_FRAMES, MOST_LISTED = 6, 4
 # A cover is too near the lens to show detail. Levels are the spread over a stretch of the edge.
 STRETCH_POINTS, FLAT_LEVELS, DETAIL_LEVELS, BLACK_LEVEL = 9, 6, 24, 16
 COVERED_SHARE, CHANGED_SHARE = 0.5, 0.35
@@ -40,18 +38,32 @@ def missing_frames(camera: str, count: int | None, frames: Mapping[int, Frame]) 
         yield Reason(code=ReasonCode.FRAMES_MISSING, message=message)
 
 
+def missing_video(camera: str, stretches: Sequence[Stretch]) -> Reason:
+    listed = ", ".join(_period(*one) for one in stretches[:MOST_LISTED])
+    return Reason(
+        code=ReasonCode.FRAMES_MISSING, message=f'camera "{camera}" sent no video {listed}'
+    )
+
+
 def video_faults(
-    video: ScannedVideo, frames: Sequence[Frame], end_ms: int = 0, lost: Collection[int] = ()
+    video: ScannedVideo,
+    frames: Sequence[Frame],
+    end_ms: int = 0,
+    lost: Collection[int] = (),
+    skew_ms: int = 0,
 ) -> list[Reason]:
     """Gives the first fault of each kind. `frames` are all that were sent, in order.
 
     The door was unlocked until `end_ms` at least. The `lost` frames were scanned, but are now gone.
+    The camera's clock is ahead by `skew_ms`.
     """
     faults = {
         ReasonCode.FRAMES_MISSING: _unreadable(video, frames, lost),
-        ReasonCode.CAMERA_BLINDED: _blinded(video),
+        ReasonCode.CAMERA_BLINDED: _blinded(video, skew_ms),
         ReasonCode.CAMERA_FROZEN: _frozen(video),
-        ReasonCode.FOOTAGE_GAP: chain(_gaps(frames), _unfilmed_ends(video, frames, end_ms)),
+        ReasonCode.FOOTAGE_GAP: chain(
+            _gaps(frames), _unfilmed_ends(video, frames, end_ms, skew_ms)
+        ),
     }
     return [
         Reason(code=code, message=f'camera "{video.name}" {fault}')
@@ -90,7 +102,7 @@ def edge_in_view(video: ScannedVideo) -> Floats:
     return np.asarray(video.lit & ~black & ~(lost & (changed.mean(axis=1) > CHANGED_SHARE)))
 
 
-def _blinded(video: ScannedVideo) -> Iterator[str]:
+def _blinded(video: ScannedVideo, skew_ms: int) -> Iterator[str]:
     """Black, then washed out, with a glimpse between, is how a visit begins and ends."""
     times = [frame.t_ms for frame in video.frames]
     seen = edge_in_view(video)
@@ -106,7 +118,7 @@ def _blinded(video: ScannedVideo) -> Iterator[str]:
         if not steady:
             excused = False
         elif run[-1] < steady[0]:
-            excused = end <= _dark_allowance_ms(video, steady)
+            excused = end - skew_ms <= _dark_allowance_ms(video, steady)
         elif run[0] > steady[-1]:
             excused = times[-1] - start <= _dark_allowance_ms(video, steady[::-1])
         else:
@@ -128,10 +140,11 @@ def _dark_allowance_ms(video: ScannedVideo, steady: Sequence[int]) -> int:
 
 
 def _frozen(video: ScannedVideo) -> Iterator[str]:
-    for _, same in groupby(zip(video.frames, video.lit, strict=True), lambda pair: pair[0].digest):
-        run, lit = zip(*same, strict=True)
+    pairs = zip(video.frames, video.scans, strict=True)
+    for _, same in groupby(pairs, lambda pair: pair[1].checksum):
+        run, scans = zip(*same, strict=True)
         stuck = run[-1].t_ms - run[0].t_ms > LONGEST_GAP_MS or len(run) == len(video.frames) > 1
-        if stuck and all(lit):
+        if stuck and scans[0].state == "clear":
             yield f"sent one and the same picture {_period(run[0].t_ms, run[-1].t_ms)}"
 
 
@@ -148,9 +161,11 @@ def _gaps(frames: Sequence[Frame]) -> Iterator[str]:
             yield f"recorded nothing {_period(before.t_ms, after.t_ms)}"
 
 
-def _unfilmed_ends(video: ScannedVideo, frames: Sequence[Frame], end_ms: int) -> Iterator[str]:
-    if frames[0].seq == 0 and frames[0].t_ms > LONGEST_UNSEEN_END_MS:
+def _unfilmed_ends(
+    video: ScannedVideo, frames: Sequence[Frame], end_ms: int, skew_ms: int
+) -> Iterator[str]:
+    if frames[0].seq == 0 and frames[0].t_ms - skew_ms > LONGEST_UNSEEN_END_MS:
         yield f"recorded nothing until {frames[0].t_ms / 1000:.1f} s after unlocking"
     # Footage that ends in the dark has shown the door shut, or is a fault of another kind.
-    if video.lit[-1:].any() and end_ms - frames[-1].t_ms > LONGEST_UNSEEN_END_MS:
+    if video.lit[-1:].any() and end_ms + skew_ms - frames[-1].t_ms > LONGEST_UNSEEN_END_MS:
         yield f"stopped early, and recorded nothing {_period(frames[-1].t_ms, end_ms)}"

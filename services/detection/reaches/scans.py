@@ -1,6 +1,7 @@
 """What is kept of every video frame: its edge, and whether the camera could see."""
 
 from typing import Literal
+from zlib import crc32
 
 import cv2
 import numpy as np
@@ -24,12 +25,18 @@ class Scan(Value):
     state: Literal["clear", "blind", "unreadable"]
     aspect: float = 1  # width over height
     row: bytes = b""  # of the edge scan
+    checksum: int = 0  # of the whole picture
 
 
 def scan_frame(image: Image, shelf: Polygon) -> Scan:
     aspect = round(image.shape[1] / image.shape[0], 2)
     row = shelf_edge(shelf, aspect).scan(image).tobytes()
-    return Scan(state="blind" if is_blind(image) else "clear", aspect=aspect, row=row)
+    return Scan(
+        state="blind" if is_blind(image) else "clear",
+        aspect=aspect,
+        row=row,
+        checksum=crc32(image.tobytes()),
+    )
 
 
 def is_blind(image: Image) -> bool:

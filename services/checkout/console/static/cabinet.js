@@ -55,7 +55,11 @@ export function CabinetPage({ id }) {
       <div class="row"><code class="grow">${key}</code><${Button} run=${() => freshKeys.set(otherKeys)}>I have saved it<//></div></section>`}
     <${Card}><${Health} cabinet=${summary} /><p class="faint">Its firmware calls it <code>${id}</code>.</p>
       <${Form} run=${({ name }) => patch({ name: name.trim() })}><${Field} label="Name" name="name" defaultValue=${summary.name} />
-        <button>Rename</button><${Button} run=${replaceKey}>Replace key<//><//><//>
+        <button>Rename</button><${Button} run=${replaceKey}>Replace key<//><//>
+      <${Form} run=${({ warmest }) => patch({ warmest_c: warmest.trim() ? +warmest : null })}>
+        <${Field} label="Warmest that is safe, in °C" name="warmest" type="number" step="0.5" required=${false}
+          placeholder="As the fleet" defaultValue=${summary.warmest_c} /><button>Set limit</button>
+        ${summary.faults.warm && html`<${Button} class="primary" run=${() => patch({ goods_checked: true })}>Goods checked<//>`}<//><//>
     <${Range} ...${{ id, stock, change, saved }} />
     <${Cameras} ...${{ id, change, drafts, setDrafts }} cameras=${cabinet.cameras} />
     <${Copy} id=${id} hasDrafts=${Object.values(drafts).some(Boolean)}

@@ -10,14 +10,16 @@ import { badge, Card, Check, Empty, Field, Form, Heading, html, Table, waiting }
 export const freshKeys = store({}); // by cabinet, until a person has put each away
 
 export function Health({ cabinet }) {
-  const { state, last_seen, silent, may_not_sell, camera_faults } = cabinet;
+  const { state, last_seen, silent, may_not_sell, camera_faults, faults, temperature_c } = cabinet;
   if (state !== "active") return badge(state === "paused" ? "Paused" : "Retired");
   const badges = [
     !last_seen && badge("Never seen"), silent && badge("Silent", "bad"),
     may_not_sell.length > 0 && badge("May not sell", "bad"), camera_faults.length > 0 && badge("Camera", "warn"),
+    faults.door_open && badge("Door open", "bad"),
   ].filter(Boolean);
   return html`<div class="badges">${badges.length ? badges : badge("Well", "good")}
-    ${cabinet.shadow && badge("Shadow mode: not charging", "warn")}</div>
+    ${cabinet.shadow && badge("Shadow mode: not charging", "warn")}
+    ${temperature_c !== null && badge(`${temperature_c} °C`)}</div>
     ${[...may_not_sell, ...camera_faults].map((fault) => html`<div><small>${fault}</small></div>`)}`;
 }
 

@@ -1,6 +1,7 @@
 // Draws a camera's shelf and ignore regions on a frame from it.
 
-import { useLayoutEffect, useRef, useState } from "./hooks.js";
+import { call } from "./api.js";
+import { toast, useLayoutEffect, useRef, useState } from "./hooks.js";
 import { Button, Canvas, DropZone, html, outline } from "./ui.js";
 
 const MARGIN = 0.1; // of the picture on each side, for a shelf that lies past its edge
@@ -45,6 +46,13 @@ export function RegionEditor({ frame, name, camera, edit }) {
     event.target.setPointerCapture(event.pointerId);
   }
 
+  async function propose([[, video]]) {
+    const { shelf, frame: jpeg } = await call("POST", "/v1/regions", video);
+    setSrc(URL.createObjectURL(new Blob([Uint8Array.from(atob(jpeg), (letter) => letter.charCodeAt(0))])));
+    change([shelf, ...camera.ignore]);
+    toast("Check that the edge lies on the shelves' front, then save.");
+  }
+
   const release = () => { dragged.current = null; };
   return html`<p class="faint">${!picture && "No frame has come from this camera yet; drop a picture from it below. "}
       ${drawing === null ? "Drag a corner to move it. " : "Click each corner in turn, then save. "}
@@ -54,5 +62,6 @@ export function RegionEditor({ frame, name, camera, edit }) {
     <div class="row"><${Button} run=${() => start(0)}>Draw the shelf<//>
       <${Button} run=${() => start(polygons.length)}>Add an ignore region<//>
       <${Button} run=${() => change([camera.shelf])}>Clear ignore regions<//></div>
+    <${DropZone} label="Propose the shelf from a video of a reach into the farthest shelf" receive=${propose} />
     <${DropZone} label="Draw on a picture of your own" accept="image/*" receive=${([[, file]]) => setSrc(URL.createObjectURL(file))} />`;
 }
