@@ -1,5 +1,5 @@
-# Targets: "cpu", the default, and "gpu". BASE must have Python 3.11 or later, with venv.
-ARG BASE=python:3.11-slim-bookworm
+# Targets: "cpu", the default, and "gpu". BASE must have Python 3.14, with venv.
+ARG BASE=python:3.14-slim
 
 FROM ${BASE} AS build
 RUN python3 -m venv /opt/cabinet

@@ -94,7 +94,10 @@ class RtspCamera:
                 self.played.set()
 
     def _publish(self) -> None:
-        with av.open(self.url, "w", "rtsp", {"rtsp_transport": "tcp"}) as container:
+        with (
+            suppress(BrokenPipeError),  # the server has been stopped
+            av.open(self.url, "w", "rtsp", {"rtsp_transport": "tcp"}) as container,
+        ):
             stream = container.add_mux_stream("h264", width=self._size[1], height=self._size[0])
             started = time.monotonic()
             for number, frame in enumerate(self._frames()):

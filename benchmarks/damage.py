@@ -22,7 +22,6 @@ from cabinet.services.behavior.damage import (
     fuse_maps,
 )
 from cabinet.services.behavior.evaluation import GOOD, auroc, damage_figures, read_defects
-from cabinet.services.behavior.memory_bank import MOST_PHOTOS
 from cabinet.services.behavior.training.damage import fit_fusion, run_validation, split
 from cabinet.services.detection.inference.outlines import main_product
 from cabinet.shared.telemetry.progress import progress
@@ -33,6 +32,7 @@ from cabinet.shared.vision.subsampling import subsample
 from cabinet.simulation.damage import HARMS, painted
 
 app = typer.Typer()
+PHOTOS = 5
 # Each has its terms, and whether the confidence branch guides the decoder.
 WAYS = {
     "shallow": (("shallow",), False),
@@ -50,7 +50,7 @@ WAYS = {
 def parts(data: Path, model: Path) -> None:
     """Each way's fusion is fitted on blemishes painted onto DATA/train."""
     served, (normal, tests) = DamageModel(Model(model)), read_defects(data)
-    memory, pictures = served.build_memory(normal), split(read_normals(data, served_detector()))
+    memory, pictures = served.remember(normal).codes, split(read_normals(data, served_detector()))
     for guided in (False, True):
         tried = run_validation(served, *pictures, guided)
         maps = [served.compute_maps(masked_crop, memory, guided) for masked_crop, *_ in tests]
@@ -69,7 +69,7 @@ def cost(data: Path, model: Path) -> None:
     """Prints CPU milliseconds an image, beside anomalib's PatchCore."""
     cv2.setNumThreads(0)
     served, (normal, tests) = DamageModel(Model(model)), read_defects(data)
-    memory, started = served.build_memory(normal), time.process_time()
+    memory, started = served.remember(normal).codes, time.process_time()
     for masked_crop, *_ in tests:
         served.judge(masked_crop, memory)
     ours = (time.process_time() - started) * 1000 / len(tests)
@@ -83,7 +83,7 @@ def enrolled(data: Path) -> None:
     normal, tests = image_files(data / "train" / GOOD), image_files(data / "test")
     with TemporaryDirectory() as folder, running_system(Path(folder)) as system:
         client = system.client
-        client.enrol("x", [(one.name, one.read_bytes()) for one in subsample(normal, 5)])
+        client.enrol("x", [(one.name, one.read_bytes()) for one in subsample(normal, PHOTOS)])
         answers = [client.call("POST", "damage", "x", content=one.read_bytes()) for one in tests]
     scores, flags = (np.array([one[key] for one in answers]) for key in ("score", "damaged"))
     bad = np.array([one.parent.name != GOOD for one in tests])
@@ -93,7 +93,6 @@ def enrolled(data: Path) -> None:
 def _figures(scores: Floats, flagged: Floats, damaged: Floats) -> dict[str, object]:
     return {
         "image_auroc": auroc(scores, damaged),
-        "highest_intact": round(scores[~damaged].max(), 4),
         "intact_flagged": round(flagged[~damaged].mean(), 4),
         "damaged_flagged": round(flagged[damaged].mean(), 4),
     }
@@ -103,7 +102,7 @@ def _figures(scores: Floats, flagged: Floats, damaged: Floats) -> dict[str, obje
 def cartons(data: Path, part: str = "test") -> None:
     """Judges each photo twice: torn or opened, and with its own pixels laid on by the same mask."""
     served, detector = DamageModel(Model(SHIPPED_MODEL)), served_detector()
-    rng, scores = np.random.default_rng(0), []
+    rng, scores, flags = np.random.default_rng(0), [], []
 
     def read_crop(path: Path) -> MaskedCrop:
         image = read_image(path)
@@ -111,17 +110,17 @@ def cartons(data: Path, part: str = "test") -> None:
 
     for folder in progress(sorted((data / part).glob("*/")), "Judging"):
         photos = image_files(data / "train" / folder.name)
-        chosen = subsample(photos, MOST_PHOTOS)
-        memory = served.build_memory_of_held(list(map(read_crop, chosen)))
+        chosen = subsample(photos, PHOTOS)
+        memory = served.remember_held(list(map(read_crop, chosen)))
         assert memory is not None
         for one in map(read_crop, image_files(folder)):
             paint, where = HARMS[str(rng.choice(list(HARMS)))](rng, one.image, one.region)
             both = (
                 MaskedCrop(painted(one.image, x, where), one.region) for x in (one.image, paint)
             )
-            scores += [served.judge(picture, memory).score for picture in both]
-    values = np.array(scores)
-    print(json.dumps(_figures(values, values > served.threshold, np.arange(len(values)) % 2 > 0)))
+            scores += [served.judge(picture, memory.codes).score for picture in both]
+            flags += [score > memory.threshold for score in scores[-2:]]
+    print(json.dumps(_figures(np.array(scores), np.array(flags), np.arange(len(flags)) % 2 > 0)))
 
 
 if __name__ == "__main__":

@@ -5,23 +5,31 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 
+from benchmarks.footage import Film, Firmware
 from benchmarks.processes import cpu_seconds
 from cabinet.client import Client, Json
 from cabinet.datasets.simulated import CAMERA, Shop, Upload, write_visits
 from cabinet.local.child import running_system
 from cabinet.shared.vision.clips import write_video
 from cabinet.shared.vision.images import decode, encode_jpeg
+from cabinet.shared.vision.subsampling import spread
 from cabinet.shared.vision.video import Picture
 from cabinet.simulation.goods import product_photos
+from cabinet.simulation.scripts import Script, Trip
+from cabinet.simulation.sprites import Canvas, centre, pose
 
 PHOTO_SIZES = ((1265, 949), (4000, 3000))  # 1.2 and 12 megapixels
+LOOP_MS, LOOP_FRAMES = 600, 12  # as in the console's player
+RESTOCK_REACHES = 12  # about half a minute's
 
 
 def _milliseconds(call: Callable[[], object], times: int = 1) -> int:
@@ -55,6 +63,41 @@ def _video_calls(client: Client, pictures: Sequence[Picture], file: Path) -> dic
     return {"video to order": _milliseconds(upload), "behavior": _milliseconds(watch)}
 
 
+def _review_loop(client: Client, shop: Shop, frames: int) -> int:
+    """Fetches a leg's frames as the review page does, from H.264."""
+    visit = shop.visit("one", 0, 720, frames=frames)
+    film = Film("", visit.cameras, list(visit.film.pictures()))
+    firmware = Firmware(client, f"reviewed-{frames}", list(shop.packs), film)
+    firmware.post("segments")
+    order = "orders", firmware.order["visit_id"]
+    seen = client.call("GET", *order, "evidence")
+    near = [n for n, t in seen["frames"][CAMERA] if abs(t - seen["legs"][0]["t_ms"]) <= LOOP_MS]
+    paths = [f"/v1/{'/'.join(order)}/frames/{CAMERA}/{n}" for n in spread(near, LOOP_FRAMES)]
+    with ThreadPoolExecutor(6) as browser:
+        return _milliseconds(
+            lambda: [x.raise_for_status() for x in browser.map(client.http.get, paths)]
+        )
+
+
+def _restock(client: Client, shop: Shop, reaches: int) -> dict[str, int]:
+    """Posts it as fast as it is taken."""
+    trips = [Trip(brings=(sku,)) for sku in islice(cycle(shop.packs), reaches)]
+    pictures = list(shop.visit(Script(trips, kind="restock")).film.pictures())
+    took = _milliseconds(partial(client.play, "shop", {CAMERA: pictures}, kind="restock"))
+    return {"a restock's seconds": pictures[-1].t_ms // 1000, "restock to order": took}
+
+
+def _tray(client: Client, shop: Shop, goods: int) -> int:
+    rng, canvas = np.random.default_rng(0), Canvas(np.full((1200, 1600, 3), 200, np.uint8))
+    columns = round((goods * 5 / 3) ** 0.5)
+    for number, pack in enumerate(islice(cycle(shop.packs.values()), goods)):
+        sprite, (row, column) = pack.render(rng), divmod(number, columns)
+        at, scale = np.multiply((column + 0.5, 1.25 * row + 0.6), 1600 / columns), 1600 / columns
+        canvas.paste(sprite, pose(centre(sprite), at, 0.95 * scale / max(sprite.shape)))
+    photo = Picture(0, 0, encode_jpeg(canvas.image))
+    return _milliseconds(partial(client.play, "shop", {CAMERA: [photo]}, kind="tray"))
+
+
 def _import(client: Client, rows: int) -> int:
     lines = "".join(f"p{n},Product {n},1.50,EUR\n" for n in range(rows))
     content = "sku,name,price,currency\n" + lines
@@ -83,6 +126,9 @@ def interfaces(shop: Shop) -> Json:
             rows.append(
                 _photo_calls(client, sku, photos)
                 | _video_calls(client, film * times, folder / "video.mp4")
+                | {"a review loop": _review_loop(client, shop, 100 * times)}
+                | _restock(client, shop, RESTOCK_REACHES * times)
+                | {"tray of 6": _tray(client, shop, 6 * times)}
                 | {"import 10,000 products": _import(client, 10_000 * times)}
                 | {"evaluate 3 visits": _evaluation(shop, 3 * times, folder / str(times))}
             )

@@ -1,7 +1,7 @@
 """What a user would otherwise write: every frame through YOLO, and ByteTrack.
 
 It runs in an environment of its own, and imports nothing of Cabinet's:
-`export OUT`, `time MODEL VISITS` or `patchcore NORMALS`.
+`export OUT`, `time MODEL FRAMES` or `patchcore NORMALS`.
 """
 
 import json
@@ -52,28 +52,26 @@ def _detections(boxes: Any, scores: Any) -> Any:
     )
 
 
-def time_visits(model: str, visits: str) -> None:
-    """Prints CPU seconds a visit. No mask is assembled and no SKU is looked up."""
+def time_frames(model: str, folder: str) -> None:
+    """Prints CPU milliseconds a decoded frame. No mask is assembled and no SKU is looked up."""
     cv2.setNumThreads(0)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     # Untrained activations dwindle to denormal numbers, which would double the time.
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
-    session, spent = onnxruntime.InferenceSession(model, options), []
+    session = onnxruntime.InferenceSession(model, options)
     (source,) = session.get_inputs()
-    for folder in sorted(Path(visits).iterdir()):
-        paths = sorted(folder.glob("*.jpg"), key=lambda path: int(path.stem.split("_")[0]))
-        frames = [np.fromfile(path, np.uint8) for path in paths]
-        started, tracker = time.process_time(), ByteTrackTracker(frame_rate=25)
-        for data in frames:
-            image: Any = cv2.imdecode(data, cv2.IMREAD_COLOR)
-            blob = cv2.dnn.blobFromImage(image, 1 / 255, source.shape[:1:-1], swapRB=True)
-            rows = session.run(None, {source.name: blob})[0][0]
-            rows = rows.T if rows.shape[0] < rows.shape[1] else rows
-            corners = rows[np.argsort(-rows[:, 4])[:FOUND], :2]
-            tracker.update(_detections(np.c_[corners, corners + 40], [0.9] * FOUND))
+    tracker, spent = ByteTrackTracker(frame_rate=25), []
+    for path in Path(folder).glob("*.jpg"):
+        image: Any = cv2.imread(str(path))
+        started = time.process_time()
+        blob = cv2.dnn.blobFromImage(image, 1 / 255, source.shape[:1:-1], swapRB=True)
+        rows = session.run(None, {source.name: blob})[0][0]
+        rows = rows.T if rows.shape[0] < rows.shape[1] else rows
+        corners = rows[np.argsort(-rows[:, 4])[:FOUND], :2]
+        tracker.update(_detections(np.c_[corners, corners + 40], [0.9] * FOUND))
         spent.append(time.process_time() - started)
-    print(json.dumps(float(np.mean(spent))))
+    print(json.dumps(round(1000 * float(np.median(spent)), 2)))
 
 
 def time_patchcore(normals: str) -> None:
@@ -93,5 +91,5 @@ def time_patchcore(normals: str) -> None:
 
 
 if __name__ == "__main__":
-    commands: dict[str, Any] = {"export": export, "time": time_visits, "patchcore": time_patchcore}
+    commands: dict[str, Any] = {"export": export, "time": time_frames, "patchcore": time_patchcore}
     commands[sys.argv[1]](*sys.argv[2:])

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from cabinet.client import Client
-from cabinet.evaluation.scoring import Outcome, score_reaches
+from cabinet.evaluation.scoring import Outcome, count, score_reaches
 from cabinet.evaluation.trial import play_all, read_shop, stocked_system
 from cabinet.shared.domain.contract import Camera
 from cabinet.shared.training.visits import LabelledVisit
@@ -93,10 +93,7 @@ def play_way(
 
 
 def tally(outcomes: Sequence[Outcome]) -> dict[str, object]:
-    counts = {
-        key: sum(getattr(one, key) for one in outcomes) for key in ("exact", "settled", "wrong")
-    }
-    return {"visits": len(outcomes), **counts, **score_reaches(outcomes)}
+    return count(outcomes).model_dump() | score_reaches(outcomes)
 
 
 def main(folder: Path, ways: Sequence[str]) -> None:

@@ -3,20 +3,25 @@
 import json
 import time
 from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 import typer
+from numpy.random import Generator
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from cabinet.datasets.simulated import Shop, Upload, write_visits
+from cabinet.evaluation.scoring import count
+from cabinet.evaluation.trial import play_shop
 from cabinet.services.detection.inference import detector as detection
-from cabinet.services.detection.inference.outlines import main_product
+from cabinet.services.detection.inference.outlines import main_product, outline_of
 from cabinet.services.inspection import inspector
 from cabinet.services.inspection.classifier import ShapeSet
 from cabinet.services.inspection.evaluation import read_shapes
@@ -26,15 +31,16 @@ from cabinet.services.inspection.training.train import train
 from cabinet.services.recognition import embedder as recognition
 from cabinet.services.recognition.gallery import Gallery
 from cabinet.services.recognition.modes import fit_enrolled
-from cabinet.shared.domain.findings import Frame, Track, View
+from cabinet.shared.domain.findings import Frame, Outline, Track, View
 from cabinet.shared.training.splits import sorted_pictures
 from cabinet.shared.vision.arrays import Floats, Image, Mask
 from cabinet.shared.vision.crops import crop
-from cabinet.shared.vision.images import read_image
+from cabinet.shared.vision.images import decode, read_image
 from cabinet.shared.vision.runtime import Model
-from cabinet.simulation import camera, meshes
+from cabinet.simulation import camera, meshes, people
+from cabinet.simulation.goods import Props, generated_range, product_photos
 from cabinet.simulation.packs import Pack, random_pack
-from cabinet.simulation.sprites import Canvas, centre, pose
+from cabinet.simulation.sprites import HAND, PRODUCT, Canvas, Sprite, centre, pose
 
 app = typer.Typer()
 
@@ -91,6 +97,72 @@ def crushed(folder: Path) -> None:
     )
 
 
+def _gripped(rng: Generator, detector: detection.Detector, sprite: Sprite) -> Outline | None:
+    """Outlines a product as the detector finds it with a hand over a third of it."""
+    hand, canvas = people.drawn_hand(rng), Canvas(camera.backdrop(rng, 256, 256))
+    scale, turn = rng.uniform(130, 170) / max(sprite.shape), rng.uniform(0, 360)
+    canvas.paste(sprite, pose(centre(sprite), (128, 128), scale, turn), PRODUCT)
+    heading, whole = rng.uniform(0, 360), canvas.mask(0).sum()
+    towards = np.array([np.sin(np.radians(heading)), -np.cos(np.radians(heading))])
+    for depth in range(-120, 120, 4):
+        held = canvas.copy()
+        held.paste(hand.sprite, hand.posed(128 + depth * towards, 120, heading), HAND)
+        if held.mask(0).sum() <= whole * 2 / 3:
+            break
+    found = detector.detect(camera.compressed(held.image, 85), 0.15, "crops")
+    return next((outline_of(one, found, 1) for one in found if one.label == PRODUCT), None)
+
+
+@app.command()
+def gripped(folder: Path, trials: int = 20, every_third: bool = False) -> None:
+    """Scores three gripped views of each whole or crushed pack, beside its photos and way out.
+
+    Every third mesh was used to choose the settings, and so is left out unless asked for.
+    """
+    rng, detector = np.random.default_rng(1), detection.Detector(Model(detection.SHIPPED_MODEL))
+    scores = list[tuple[bool, float]]()
+    for number, mesh in enumerate(meshes.read_meshes(folder).values()):
+        if (number % 3 == 0) != every_third:
+            continue
+        photos = [main_product(detector, decode(photo)) for photo in product_photos(mesh)]
+        for is_crushed in (False, True) * trials:
+            back = replace(mesh, points=meshes.crushed(rng, mesh.points)) if is_crushed else mesh
+            way_out, returned = (
+                [x for _ in range(3) if (x := _gripped(rng, detector, one.render(rng)))]
+                for one in (mesh, back)
+            )
+            change = inspector.measure_change(returned, photos, way_out)
+            scores.append((is_crushed, change.score if change else 0))
+    truth, values = map(np.array, zip(*scores, strict=True))
+    flagged = values > inspector.CRUSHED_DEVIATION
+    figures = {
+        "auroc": roc_auc_score(truth, values),
+        "crushed_flagged": flagged[truth].mean(),
+        "whole_flagged": flagged[~truth].mean(),
+    }
+    print(json.dumps({"packs": len(scores), **{k: round(x, 3) for k, x in figures.items()}}))
+
+
+@dataclass(frozen=True)
+class Taller:
+    """The same print on a pack that is 35% taller."""
+
+    pack: Pack
+
+    def render(self, view: Generator) -> Sprite:
+        return cv2.resize(self.pack.render(view), None, fx=1 / 1.35, fy=1)
+
+
+@app.command()
+def sizes(visits: int = 80, seed: int = 7) -> None:
+    """Posts takes, filmed by a door camera, of packs that are each sold in two heights."""
+    packs = generated_range(5, seed)
+    shop = Shop(0, seed, Props({**packs, **{f"{sku}-tall": Taller(x) for sku, x in packs.items()}}))
+    with TemporaryDirectory() as folder:
+        write_visits(shop, visits, ["one"], Upload(), "door", Path(folder))
+        print(count(play_shop(Path(folder))[0]).model_dump_json())
+
+
 @app.command()
 def intact(data: Path, split: str = "test") -> None:
     """Measures how far a whole product's photo departs from five others, by detected masks."""
@@ -100,7 +172,7 @@ def intact(data: Path, split: str = "test") -> None:
         outlines = (
             main_product(detector, read_image(path)) for path in paths if path.parent == folder
         )
-        found = [one for one in map(inspector.extract_silhouette, outlines) if one]
+        found = [one for one in outlines if inspector.extract_silhouette(one)]
         changes = (inspector.measure_change([one, one], found[:5]) for one in found[5:])
         scores += [change.score for change in changes if change]
     flagged = round(float(np.mean(np.array(scores) > inspector.CRUSHED_DEVIATION)), 4)
@@ -144,10 +216,7 @@ def proportions(pairs: int = 12) -> None:
         picture, view = photograph(*stock[sku])
         identity, _ = gallery.identify(embedder.embed([picture]))
         track = Track(camera="", sightings=[], crossings=[], views=[view], identity=identity)
-        rivals = {
-            one: [view.outline for _, view in photos[one]]
-            for one in inspector.find_rivals(identity)
-        }
+        rivals = {one: [view.outline for _, view in photos[one]] for one in identity.rivals}
         fits = inspector.score_proportions(track, rivals)
         for way, answer in (("without", identity), ("with", identity.weighed(fits))):
             right, sure = answer.sku == sku, answer.confidence >= 0.9

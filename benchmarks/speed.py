@@ -2,182 +2,145 @@
 
 import json
 import time
-from collections.abc import Iterable, Sequence
+import uuid
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import cv2
 import numpy as np
 import psutil
+import typer
 
-from benchmarks.deployment import Shape, can_deploy, deployed
-from benchmarks.detector import frame_costs
-from benchmarks.interfaces import interfaces
-from benchmarks.peers import peer_seconds
-from benchmarks.processes import cpu_seconds, wait_until
-from cabinet.client import FRAMES_A_REQUEST, Client, Json
-from cabinet.datasets.simulated import CAMERA, Shop, write_frames
-from cabinet.local.child import running_system
-from cabinet.shared.messaging.backlog import backlog
-from cabinet.shared.messaging.streams import FOOTAGE, Bus
-from cabinet.shared.vision.images import decode
-from cabinet.shared.vision.video import Picture
+from benchmarks.footage import FORMS, Film, Firmware, Form, real_films, simulated_films
+from benchmarks.peers import peer_milliseconds
+from benchmarks.processes import cpu_seconds
+from cabinet.client import Json
+from cabinet.datasets.simulated import Shop
+from cabinet.evaluation.trial import enrol_gallery
+from cabinet.local.child import System, running_system
 from cabinet.simulation.scripts import ORDINARY
-from cabinet.simulation.visits import shelf_region
 
-SEED, FRAMES, HEIGHT = 2027, 250, 720
-CABINETS = 4
-ROUNDS = 3  # of all the visits, when the rate is measured
-Film = Sequence[Picture]
-Firmware = tuple[str, Client]  # a cabinet's id, and a client with its key
+SEED, CABINETS, ROUNDS = 2027, 4, 3
+LONGEST_PAUSE = 3  # seconds between one cabinet's visits
+RETURNS = ("put-back", "swap", "put-back", "swap")
+SETTLING_SECONDS = 5  # after enrolling, for the galleries and memories to be built
 
 
-def post(firmware: Firmware, film: Film, size: int, real_time: bool = False) -> float:
-    """Posts that many frames a request, and returns the seconds from closing to the order."""
-    cabinet, client = firmware
-    visit_id, started = client.open_visit(cabinet), time.monotonic()
-    for first in range(0, len(film), size):
-        some = film[first : first + size]
-        time.sleep(real_time * max(0, started + some[-1].t_ms / 1000 - time.monotonic()))
-        if size > 1:
-            client.post_frames(visit_id, CAMERA, some)
+@contextmanager
+def stocked(source: Path | Shop) -> Iterator[tuple[System, list[str]]]:
+    with TemporaryDirectory() as folder, running_system(Path(folder)) as system:
+        if isinstance(source, Shop):
+            skus = source.stock(system.client, "shop")["skus"]
         else:
-            query = {"camera": CAMERA, "seq": some[0].seq, "t_ms": some[0].t_ms}
-            client.call("POST", "visits", visit_id, "frames", params=query, content=some[0].data)
-    closed = time.monotonic()
-    client.close_visit(visit_id, {CAMERA: len(film)})
-    assert client.order(visit_id)["status"] != "pending"
-    return time.monotonic() - closed
+            skus = enrol_gallery(system.client, source)
+        used = -1.0
+        while cpu_seconds(system.process.pid) > used + 0.3:
+            used = cpu_seconds(system.process.pid)
+            time.sleep(SETTLING_SECONDS)
+        yield system, skus
 
 
-def _open(shop: Shop, client: Client, cabinets: int) -> list[Firmware]:
-    shop.stock(client, "shop")
-    cameras = {CAMERA: {"shelf": shelf_region()}}
-    made = (client.put_cabinet(f"c{n}", shop.packs, cameras) for n in range(cabinets))
-    return [(one["id"], Client(client.url, one["api_key"])) for one in made]
+def install(system: System, skus: Sequence[str], films: Sequence[Film]) -> list[Firmware]:
+    return [Firmware(system.client, uuid.uuid4().hex, skus, film) for film in films]
 
 
-def _costs(
-    cabinets: Sequence[Firmware], films: Sequence[Film], size: int, pids: dict[str, int]
-) -> Json:
-    before = {name: cpu_seconds(pid) for name, pid in pids.items()}
-    for cabinet, film in zip(cabinets, films, strict=False):
-        post(cabinet, film, size)
-    spent = {name: (cpu_seconds(pid) - before[name]) / len(films) for name, pid in pids.items()}
-    return {name: round(one, 3) for name, one in (spent | {"all": sum(spent.values())}).items()}
+def costs(system: System, cabinets: Sequence[Firmware], form: Form) -> list[float]:
+    """Gives each visit's CPU seconds, in every service and Redis."""
+    spent = []
+    for cabinet in cabinets:
+        before = cpu_seconds(system.process.pid)
+        cabinet.post(form)
+        spent.append(cpu_seconds(system.process.pid) - before)
+    return spent
 
 
-def _in_real_time(
-    cabinets: Sequence[Firmware], films: Sequence[Film], size: int, pause: float
-) -> Json:
-    """Each cabinet waits at random for up to `pause` seconds before each visit.
+def beside_peer(ours: Sequence[float], films: Sequence[Film], form: Form, peer_ms: float) -> Json:
+    peer = [x.decoding_seconds(form) + peer_ms * len(x.pictures) / 1000 for x in films]
+    shares = np.divide(ours, peer)
+    return {
+        "median_cpu_s": round(np.median(ours), 2),
+        "peer_median_cpu_s": round(np.median(peer), 2),
+        "median_share": round(np.median(shares), 3),
+        "worst_share": round(shares.max(), 3),
+        "worst": films[shares.argmax()].name,
+        "shares": shares.round(2).tolist(),
+    }
 
-    With none, all of their doors shut together.
-    """
 
-    def cabinet(number: int) -> list[float]:
-        rng, waits = np.random.default_rng(number), []
-        for turn in np.roll(np.arange(len(films)), 4 * number)[:8]:
-            time.sleep(rng.uniform(0, pause))
-            waits.append(post(cabinets[number], films[turn], size, real_time=True))
-        return waits
+def _percentiles(waits: Sequence[float]) -> Json:
+    median, p95 = np.percentile(waits, (50, 95)) * 1000
+    return {"visits": len(waits), "median_ms": round(median), "p95_ms": round(p95)}
+
+
+def waits(cabinets: Sequence[Firmware], form: Form) -> Json:
+    """Plays the visits in real time, four at once, with random pauses between them."""
+    rng = np.random.default_rng(0)
+
+    def play(cabinet: Firmware, pause: float) -> float:
+        length = cabinet.film.pictures[-1].t_ms / 1000
+        return cabinet.post(form, time.monotonic() + pause + length)
 
     with ThreadPoolExecutor(CABINETS) as pool:
-        waits = 1000 * np.concatenate(list(pool.map(cabinet, range(CABINETS))))
-    return {"median": round(np.median(waits)), "p95": round(np.quantile(waits, 0.95))}
+        return _percentiles([*pool.map(play, cabinets, rng.random(len(cabinets)) * LONGEST_PAUSE)])
 
 
-def _rate(cabinets: Sequence[Firmware], films: Sequence[Film], at_once: int) -> float:
-    started, firmware, visits = time.monotonic(), [*cabinets] * ROUNDS, [*films] * ROUNDS
-    with ThreadPoolExecutor(at_once) as pool:
-        list(pool.map(partial(post, size=FRAMES_A_REQUEST), firmware, visits))
-    return round(len(visits) / (time.monotonic() - started), 2)
+def waits_together(cabinets: Sequence[Firmware], form: Form) -> Json:
+    """Has every door lock at the same instant."""
+    longest, found = max(one.film.pictures[-1].t_ms for one in cabinets) / 1000, list[float]()
+    with ThreadPoolExecutor(len(cabinets)) as pool:
+        for _ in range(ROUNDS):
+            at = time.monotonic() + longest
+            found += [one.result() for one in [pool.submit(x.post, form, at) for x in cabinets]]
+    return _percentiles(found)
 
 
-def as_one_process(shop: Shop, films: Sequence[Film]) -> Json:
-    with TemporaryDirectory() as folder, running_system(Path(folder)) as system:
-        client, pids = system.client, {"all": system.process.pid}
-        cabinets = _open(shop, client, len(films))
-        longer = [Picture(n, 40 * n, one.data) for n, one in enumerate(_joined(films[:10]))]
-        return {
-            "cpu_s, 25 a request": _costs(cabinets, films, FRAMES_A_REQUEST, pids)["all"],
-            "cpu_s, 1 a request": _costs(cabinets, films, 1, pids)["all"],
-            "cpu_s, ten visits as one": _costs(cabinets, [longer], FRAMES_A_REQUEST, pids)["all"],
-            **{
-                f"close_to_order_ms, {size} a request, pauses up to {pause} s": _in_real_time(
-                    cabinets, films, size, pause
-                )
-                for size, pause in ((FRAMES_A_REQUEST, 3), (1, 3), (FRAMES_A_REQUEST, 0))
-            },
-            **{f"visits_a_second, {n} at once": _rate(cabinets, films, n) for n in (4, 15)},
-            "megabytes": round(psutil.Process(pids["all"]).memory_info().rss / 1e6),
-        }
+def rate(cabinets: Sequence[Firmware], form: Form) -> float:
+    """Counts visits a second, scaled to ten seconds of footage each."""
+    started = time.monotonic()
+    with ThreadPoolExecutor(CABINETS) as pool:
+        list(pool.map(lambda one: one.post(form), cabinets))
+    footage = sum(one.film.pictures[-1].t_ms for one in cabinets) / 10_000
+    return round(footage / (time.monotonic() - started), 2)
 
 
-def _joined(films: Iterable[Film]) -> list[Picture]:
-    return [picture for film in films for picture in film]
+def say(name: str, figures: object) -> None:
+    print(f"{name}: {json.dumps(figures)}", flush=True)
 
 
-def as_separate_processes(shop: Shop, films: Sequence[Film]) -> Json:
-    with deployed(Shape()) as deployment:
-        cabinets = _open(shop, deployment.client(), len(films))
-        pids = {name: programs[0].process.pid for name, programs in deployment.programs.items()}
-        return {f"cpu_s, {n} a request": _costs(cabinets, films, n, pids) for n in (25, 1)}
+def measure(name: str, source: Path | Shop, films: Sequence[Film], peer_ms: float) -> None:
+    assert all(film.segments for film in films)  # coded before any clock starts
+    with stocked(source) as (system, skus):
+        cabinets = install(system, skus, films)
+        for form in FORMS:
+            say(f"{name}, {form}", beside_peer(costs(system, cabinets, form), films, form, peer_ms))
+            say(f"{name}, {form}, ten-second visits a second", rate(cabinets, form))
+        say(f"{name}, close to order", waits(cabinets, "segments"))
+        if isinstance(source, Shop):
+            single = costs(system, cabinets[:CABINETS], "single frames")
+            say(f"{name}, single frames", beside_peer(single, films[:CABINETS], "frames", peer_ms))
+            returns = install(system, skus, simulated_films(source, RETURNS))
+            assert all(one.film.segments for one in returns)
+            say(f"{name}, four doors at once after returns", waits_together(returns, "segments"))
+        family = psutil.Process(system.process.pid)
+        held = sum(one.memory_info().rss for one in (family, *family.children()))
+        say(f"{name}, megabytes", round(held / 1e6))
 
 
-def detection_rates(shop: Shop, films: Sequence[Film]) -> Json:
-    """Frames a second that one single-threaded process and two clear from a backlog."""
-    settings = {"CABINET_CLAIM_SECONDS": "600", "CABINET_WORKERS": "1"}
-    with deployed(Shape(replicas=2, settings=settings)) as deployment:
-        client, bus, rates = deployment.client(), Bus(deployment.redis()), []
-        cabinets = _open(shop, client, len(films))
-        workers = [program.process for program in deployment.programs["detection"]]
-        for count in (1, 2):
-            for worker in workers:
-                worker.suspend()
-            time.sleep(2)  # until their blocking reads have lapsed
-            visits = [client.open_visit(cabinet) for cabinet, _ in cabinets]
-            for visit_id, film in zip(visits, films, strict=True):
-                client.post_frames(visit_id, CAMERA, film)
-            started = time.monotonic()
-            for worker in workers[:count]:
-                worker.resume()
-            wait_until(lambda: not backlog(bus, FOOTAGE).messages, "detection")
-            rates.append(round(len(_joined(films)) / (time.monotonic() - started)))
-        return {"frames_a_second": rates}
-
-
-def others(films: Sequence[Film]) -> Json:
-    """CPU seconds a visit."""
-    pictures, started = _joined(films), time.process_time()
-    for picture in pictures:
-        decode(picture.data)
-    floor, costs = (time.process_time() - started) / len(films), frame_costs()
-    with TemporaryDirectory() as folder:
-        for number, film in enumerate(films[::8]):  # the peers' time does not depend on content
-            write_frames(film[:FRAMES], Path(folder, str(number)))
-        peers = peer_seconds(Path(folder))
-    papers = round(floor + costs["paper_ms"] * FRAMES / 1000)
-    return {"decoding alone": round(floor, 2), **peers, "the papers'": papers, "a frame": costs}
-
-
-def main() -> None:
+def main(
+    real: Annotated[list[Path] | None, typer.Argument(help="Folders of labelled visits.")] = None,
+) -> None:
     cv2.setNumThreads(0)
-    shop, names = Shop(10, SEED), [name for name in ORDINARY if name != "two-cameras"]
-    visits = (shop.visit(name, n, HEIGHT, frames=FRAMES) for n, name in enumerate(names))
-    films = [list(visit.film.pictures()) for visit in visits]
-    pictures = _joined(films)
-    sent = sum(len(one.data) for one in pictures) / len(films)
-    print(f"{len(films)} visits of {len(pictures) / len(films):.0f} frames and {sent / 1e6:.1f} MB")
-    parts = {"peers": partial(others, films), "cabinet up": partial(as_one_process, shop, films)}
-    if can_deploy():
-        parts["separate processes"] = partial(as_separate_processes, shop, films)
-        parts["detection workers"] = partial(detection_rates, shop, films[:8])
-    for name, measure in (parts | {"interfaces": partial(interfaces, shop)}).items():
-        print(name, json.dumps(measure(), indent=2), flush=True)
+    shop = Shop(10, SEED)
+    films = simulated_films(shop, [name for name in ORDINARY if name != "two-cameras"])
+    say("the peers' milliseconds a frame", peers := peer_milliseconds(films[0].pictures))
+    for folder in real or ():
+        measure(f"real {folder.name}", folder, real_films(folder), min(peers.values()))
+    measure("simulated", shop, films, min(peers.values()))
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -4,7 +4,9 @@ import os
 import time
 import uuid
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
@@ -30,6 +32,10 @@ class RefusedError(InputError):
         self.status = response.status_code
 
 
+def _address(path: Iterable[str]) -> str:
+    return "/".join(["/v1", *(quote(segment, safe="") for segment in path)])
+
+
 class Client:
     def __init__(self, url: str, key: str, patience_seconds: float = 10) -> None:
         self.url, self._patience = url.rstrip("/"), patience_seconds
@@ -46,11 +52,19 @@ class Client:
 
     def call(self, method: str, *path: str, **options: Any) -> Json:
         """`path` is the segments after /v1, each of them taken literally."""
-        address = "/".join(["/v1", *(quote(segment, safe="") for segment in path)])
+        response = self._send(self.http.build_request(method, _address(path), **options))
+        return dict(response.json()) if response.content else {}
+
+    def download(self, file: Path, *path: str, **params: int) -> None:
+        request = self.http.build_request("GET", _address(path), params=params, timeout=3600)
+        with closing(self._send(request, stream=True)) as response, file.open("wb") as target:
+            target.writelines(response.iter_bytes())
+
+    def _send(self, request: httpx.Request, stream: bool = False) -> httpx.Response:
         until = time.monotonic() + self._patience
         while True:
             try:
-                response = self.http.request(method, address, **options)
+                response = self.http.send(request, stream=stream)
             except httpx.TransportError as error:
                 if time.monotonic() > until or isinstance(error, httpx.UnsupportedProtocol):
                     raise InputError(
@@ -59,7 +73,8 @@ class Client:
                 time.sleep(0.25)
                 continue
             if response.is_success:
-                return dict(response.json()) if response.content else {}
+                return response
+            response.read()
             if response.status_code not in RETRIED or time.monotonic() > until:
                 raise RefusedError(response)
             time.sleep(float(response.headers.get("retry-after", 1)))
@@ -84,7 +99,7 @@ class Client:
         opening = {"visit_id": str(uuid.uuid4()), "cabinet_id": cabinet_id, **details}
         return str(self.call("POST", "visits", json=opening)["visit_id"])
 
-    def post_frames(self, visit_id: str, camera: str, pictures: Iterable["Picture"]) -> int:
+    def post_frames(self, visit_id: str, camera: str, pictures: Iterable[Picture]) -> int:
         """Returns the count to close the visit with."""
         remaining, count = iter(pictures), 0
         while batch := list(islice(remaining, FRAMES_A_REQUEST)):
@@ -100,7 +115,7 @@ class Client:
         return self.call("GET", "orders", visit_id, params={"wait": wait})
 
     def play(
-        self, cabinet_id: str, footage: Mapping[str, Iterable["Picture"]], **details: object
+        self, cabinet_id: str, footage: Mapping[str, Iterable[Picture]], **details: object
     ) -> Json:
         """A whole visit, as firmware would post it, and its order."""
         visit_id = self.open_visit(cabinet_id, **details)

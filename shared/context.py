@@ -8,9 +8,9 @@ from threading import Event, Semaphore
 
 from fastapi import APIRouter
 
-from cabinet.shared.domain.findings import Findings
+from cabinet.shared.domain.findings import Findings, Message
 from cabinet.shared.messaging.consumer import Consumer
-from cabinet.shared.messaging.streams import Bus, M, Stream, connect
+from cabinet.shared.messaging.streams import Bus, Stream, connect
 from cabinet.shared.settings import Settings
 from cabinet.shared.storage.database import Database
 from cabinet.shared.storage.files import Files
@@ -47,7 +47,7 @@ class Context:
         log.info("loaded the %s model %s on %s", name, model.hash[:12], model.provider)
         return model
 
-    def consumers(
+    def consumers[M: Message](
         self,
         stream: Stream[M],
         handle: Callable[[M], None],

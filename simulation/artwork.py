@@ -14,7 +14,7 @@ def colour(rng: Generator, saturation: float = 1) -> Floats:
     """A BGR colour; one in four is near white or black, as on real packs."""
     hsv = [rng.uniform(0, 180), rng.uniform(110, 255) * saturation, rng.uniform(90, 255)]
     if rng.random() < 0.25:
-        hsv[1:] = rng.uniform(0, 30), rng.choice([25, 225, 245])
+        hsv[1:] = rng.uniform(0, 30), float(rng.choice([25, 225, 245]))
     return np.array(cv2.cvtColor(np.array([[hsv]], np.uint8), cv2.COLOR_HSV2BGR)[0, 0], np.float32)
 
 
@@ -38,7 +38,7 @@ def artwork(rng: Generator, height: int, width: int) -> Image:
         ground = art[y - 3, width // 2].mean()
         ink = palette[3] * 0.25 + (0 if ground > 128 else 190)
         cv2.putText(art, text, (x, y), font, scale, ink.tolist(), 1 + (line == 0), cv2.LINE_AA)
-    return art
+    return np.asarray(art)
 
 
 def _emblem(rng: Generator, art: Image, ink: list[float]) -> None:

@@ -51,7 +51,9 @@ def blemish(rng: Generator, picture: Image, region: Mask, other: Image) -> tuple
             where = (soft + rng.uniform(0, 0.4) * noise(rng, shape, 20, 20) > 0.5).astype(np.uint8)
     match rng.integers(5):
         case 0:
-            paint = np.roll(picture, rng.integers(15, 60, 2) * rng.choice([-1, 1], 2), (0, 1))
+            paint = np.roll(
+                picture, (rng.integers(15, 60, 2) * rng.choice([-1, 1], 2)).tolist(), (0, 1)
+            )
         case 1:
             paint = cv2.resize(other, shape[::-1])
         case 2:

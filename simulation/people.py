@@ -47,7 +47,7 @@ class Hand:
 
     def posed(self, at: ArrayLike, length: float, heading: float, mirrored: bool = False) -> Pose:
         upright = pose(self.grip, (0, 0), length / self.length, -self.heading)
-        return pose((0, 0), at, 1, heading, -1 if mirrored else 1) @ upright
+        return np.asarray(pose((0, 0), at, 1, heading, -1 if mirrored else 1) @ upright)
 
 
 def photographed_hand(sprite: Sprite, held: Sprite | None = None) -> Hand:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -28,7 +27,6 @@ from cabinet.simulation.sprites import (
     pose,
 )
 
-T = TypeVar("T")
 IGNORE = "(ignore)"
 MOST_CLUTTER = 0.12  # of a room's photo: the goods and hands that are painted out of it
 MOST_PLACED = 230  # a scene numbers its things in one byte
@@ -89,7 +87,7 @@ class Material:
         return [one.room for group in self.photos for one in group if one.room is not None]
 
 
-def pick(rng: Generator, groups: list[list[T]]) -> T:
+def pick[T](rng: Generator, groups: list[list[T]]) -> T:
     """A random item. A small set counts for more than its size, a large one for less."""
     weights = np.sqrt([len(group) for group in groups])
     group = groups[rng.choice(len(groups), p=weights / weights.sum())]

@@ -125,4 +125,4 @@ SCENARIOS = ORDINARY | OTHERS
 
 
 def random_script(rng: Generator, scenario: str, skus: Sequence[str]) -> Script:
-    return SCENARIOS[scenario](rng, [skus[n] for n in rng.permutation(len(skus))])
+    return SCENARIOS[scenario](rng, [skus[n] for n in rng.permutation(len(skus)).tolist()])

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
 
 import cv2
 import numpy as np
@@ -12,15 +11,14 @@ from numpy.typing import ArrayLike
 from cabinet.shared.vision.arrays import Floats, Image, Mask
 from cabinet.shared.vision.images import smear
 
-Sprite: TypeAlias = Image  # (height, width, 4) uint8, BGRA
-Pose: TypeAlias = Floats  # (3, 3): from a sprite's pixels to the canvas's
+type Sprite = Image  # (height, width, 4) uint8, BGRA
+type Pose = Floats  # (3, 3): from a sprite's pixels to the canvas's
 SOLID_ALPHA = 24  # of 255; even the clearest plastic is drawn denser than this
 HAND, PRODUCT = "hand", "product"  # labels
 ARM = "arm"  # a sleeve, a phone or a cloth: it goes with a hand, but the detector passes it over
-T = TypeVar("T")
 
 
-def one_of(rng: Generator, items: Sequence[T]) -> T:
+def one_of[T](rng: Generator, items: Sequence[T]) -> T:
     return items[int(rng.integers(len(items)))]
 
 
@@ -76,7 +74,7 @@ class Canvas:
         self.placed: list[Placed] = []
         self.owners: Mask = np.zeros(image.shape[:2], np.uint8)  # what shows where, from 1
 
-    def copy(self) -> "Canvas":
+    def copy(self) -> Canvas:
         twin = Canvas(self.image.copy())
         twin.placed, twin.owners = list(self.placed), self.owners.copy()
         return twin
@@ -102,7 +100,7 @@ class Canvas:
         """Draws a sprite. One at less than full opacity, such as a shadow, hides nothing."""
         height, width = sprite.shape[:2]
         corners = where[:2] @ np.array([[0, width, width, 0], [0, 0, height, height], [1] * 4])
-        margin = np.abs(motion) / 2 + 1
+        margin = np.abs(np.asarray(motion)) / 2 + 1
         x1, y1 = np.maximum(corners.min(axis=1) - margin, 0).astype(int)
         x2, y2 = np.minimum(corners.max(axis=1) + margin, self.size).astype(int)
         if x2 <= x1 or y2 <= y1:

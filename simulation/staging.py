@@ -155,7 +155,9 @@ class Stage:
             self.stock += [Stock(held, lane, since=now) for held in self._held[hand]]
             self._held[hand] = []
         if self.mount == "overhead":  # browsing
-            self._fidget(rng.choice([6, 15, 30, 90], p=(0.3, 0.4, 0.22, 0.08)), tuple(lanes), 0.012)
+            self._fidget(
+                int(rng.choice([6, 15, 30, 90], p=(0.3, 0.4, 0.22, 0.08))), tuple(lanes), 0.012
+            )
         elif self.mount == "front" and trip.brings and trip.manner == "plain" and trip.takes:
             lanes |= self._choose_lanes(trip)
             self._go(12, {main: (lanes[main], DEEP)})

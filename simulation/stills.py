@@ -33,7 +33,7 @@ class Stills:
         """Draws a whole frame with a hand in it, either way up."""
         rng = self._rng
         film = self.film((width, height), one_of(rng, ("door", *MOUNTS)), one_of(rng, SCENARIOS))
-        for frame in rng.integers(film.length, size=4):
+        for frame in rng.integers(film.length, size=4).tolist():
             if (canvas := film.scene(frame)).owners.any():
                 break
         turns = 2 * int(rng.integers(2))

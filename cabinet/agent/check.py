@@ -64,7 +64,8 @@ def _film(camera: CameraConfig, seconds: float) -> tuple[list[Coded], bytes, str
         if len(frames) < 2:
             raise OSError(0, "it gave no whole frames")
         handling = "passed on" if feed.is_passed_on else "encoded here, which costs CPU"
-        described = f"{stream.width}x{stream.height} {stream.codec_context.name}, {handling}"
+        codec = stream.codec_context
+        described = f"{codec.width}x{codec.height} {codec.name}, {handling}"
         return frames, as_mpegts(feed.codec, frames), described
 
 

@@ -4,12 +4,11 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
 from av.video.codeccontext import VideoCodecContext
-from av.video.stream import VideoStream
 
 from cabinet.agent.config import CameraConfig
 
@@ -45,7 +44,7 @@ class Feed:
                 latest = latest + step if packet.pts is None else float(packet.pts * tick)
                 yield Coded(latest, bytes(packet), packet.is_keyframe)
 
-    def _passed_on(self) -> Iterator["av.Packet[VideoStream]"]:
+    def _passed_on(self) -> Iterator[av.Packet[Any]]:
         """Gives each key frame the stream's headers, so that a segment can start at any."""
         chain = f"{self.codec}_mp4toannexb,dump_extra"
         headed = av.BitStreamFilterContext(chain, self.stream)
@@ -53,13 +52,16 @@ class Feed:
             if packet.size:
                 yield from headed.filter(packet)
 
-    def _encoded(self) -> Iterator["av.Packet[VideoStream]"]:
+    def _encoded(self) -> Iterator[av.Packet[Any]]:
         stream, rate = self.stream, 1000 * self._camera.kbit_a_second
         encoder = VideoCodecContext.create("libx264", "w")
-        encoder.width, encoder.height = stream.width // 2 * 2, stream.height // 2 * 2
+        encoder.width, encoder.height = (
+            stream.codec_context.width // 2 * 2,
+            stream.codec_context.height // 2 * 2,
+        )
         encoder.pix_fmt, encoder.time_base = "yuv420p", stream.time_base or Fraction(1, TICKS)
         encoder.framerate = stream.guessed_rate or Fraction(USUAL_RATE)
-        encoder.gop_size = round(encoder.framerate)
+        encoder.gop_size = round(float(encoder.framerate))
         encoder.options = {
             "preset": "superfast",
             "tune": "zerolatency",

@@ -12,6 +12,7 @@ from cabinet.cli import (
     catalogue_commands,
     client_commands,
     eval_commands,
+    learn_commands,
     system_commands,
     train_commands,
 )
@@ -32,6 +33,7 @@ for commands in (
     catalogue_commands,
     client_commands,
     agent_command,
+    learn_commands,
     train_commands,
     eval_commands,
 ):

@@ -29,7 +29,7 @@ Folder = Annotated[Path | None, Option(help="A trained model's folder; the serve
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 
-def load(name: str, shipped: Path, folder: Path | None) -> "Model":
+def load(name: str, shipped: Path, folder: Path | None) -> Model:
     from cabinet.shared.settings import Settings
     from cabinet.shared.vision.runtime import Model
 
@@ -39,13 +39,13 @@ def load(name: str, shipped: Path, folder: Path | None) -> "Model":
     )
 
 
-def served_detector(folder: Path | None = None) -> "Detector":
+def served_detector(folder: Path | None = None) -> Detector:
     from cabinet.services.detection.inference.detector import SHIPPED_MODEL, Detector
 
     return Detector(load("detection", SHIPPED_MODEL, folder))
 
 
-def served_embedder(folder: Path | None = None) -> "Embedder":
+def served_embedder(folder: Path | None = None) -> Embedder:
     from cabinet.services.recognition.embedder import SHIPPED_MODEL, Embedder
 
     return Embedder.load(load("recognition", SHIPPED_MODEL, folder))

@@ -233,11 +233,13 @@ def train_damage(
     from cabinet.datasets.normals import read_normals
     from cabinet.services.behavior.training.damage import train
     from cabinet.shared.training.loop import Plan
+    from cabinet.shared.vision.patches import SHIPPED_FEATURES
 
     detector = served_detector()
     plan = Plan(steps, batch_size, learning_rate, seed, workers, minutes)
     train(
         [one for source in data for one in read_normals(source, detector)],
+        detector.model.beside(SHIPPED_FEATURES),
         plan,
         card("damage"),
         out,

@@ -1,6 +1,7 @@
 """Reads labelled clips for the behaviour model, and has the detector follow their hands."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from pydantic import NonNegativeInt, PositiveFloat
@@ -61,8 +62,8 @@ def _example(behavior: Behavior, path: Path, detector: Detector) -> Example:
         pictures = spread(list(read_recording(path, label.fps)), CLIP_FRAMES)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    shown = _decoded(pictures, path, detector)
-    return _watched(behavior, follow(detector, shown), shown, label)
+    frames, load = _loader(pictures, path, detector)
+    return watched(behavior, follow(detector, frames, load), load, label)
 
 
 def _carried(visit: LabelledVisit, detector: Detector) -> Iterator[Example]:
@@ -72,26 +73,27 @@ def _carried(visit: LabelledVisit, detector: Detector) -> Iterator[Example]:
         until = min((x.enters for x in reaches if x.enters > reach.leaves), default=len(pictures))
         out = pictures[reach.leaves : until + 1]
         out = [one for one in out if one.t_ms - out[0].t_ms <= CARRIED_MS]
-        shown = _decoded(spread(out, CLIP_FRAMES), visit.folder, detector)
-        glimpses = follow(detector, shown)
+        frames, load = _loader(out, visit.folder, detector)
+        glimpses = follow(detector, frames, load)
         for turn_ms in (round(out[0].t_ms + x * (out[-1].t_ms - out[0].t_ms)) for x in TURNS):
             there, back = [one for one in glimpses if one.frame.t_ms < turn_ms], list[Glimpse]()
             for one in reversed(there):
                 frame = one.frame.model_copy(update={"t_ms": 2 * turn_ms - one.frame.t_ms})
-                shown[frame] = shown[one.frame]
                 back.append(one.model_copy(update={"frame": frame}))
             label = Label(simulated=visit.truth.simulated)
-            yield _watched("no_purchase", there + back, shown, label)
+            yield watched("no_purchase", there + back, load, label)
 
 
-def _decoded(pictures: Sequence[Picture], path: Path, detector: Detector) -> dict[Frame, Image]:
-    images = (decode(one.data, str(path), detector.longest_side("frames")) for one in pictures)
-    return dict(zip(pack_frames("", pictures)[0], images, strict=True))
+def _loader(
+    pictures: Sequence[Picture], path: Path, detector: Detector
+) -> tuple[list[Frame], Callable[[Frame], Image]]:
+    data, side = {one.seq: one.data for one in pictures}, detector.longest_side("frames")
+    return pack_frames("", pictures)[0], cache(lambda x: decode(data[x.seq], str(path), side))
 
 
-def _watched(
-    behavior: Behavior, glimpses: Sequence[Glimpse], shown: Mapping[Frame, Image], label: Label
+def watched(
+    behavior: Behavior, glimpses: Sequence[Glimpse], load: Callable[[Frame], Image], label: Label
 ) -> Example:
     steps = steps_of(glimpses)
-    clip = clip_of(steps, shown.__getitem__) if steps else None
+    clip = clip_of(steps, load) if steps else None
     return Example(behavior, steps, clip, label.harm_ms, label.simulated)

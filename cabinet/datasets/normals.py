@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from cabinet.datasets.labelled_crops import read_labelled_crops
-from cabinet.services.behavior.damage import MaskedCrop
+from cabinet.services.behavior.damage import HELD_SIZE, MaskedCrop
 from cabinet.services.detection.inference.detector import Detector
 from cabinet.services.recognition.evaluation import group_by_name
 from cabinet.shared.vision.crops import LabelledCrop, crop
@@ -17,8 +17,8 @@ def to_masked_crop(sample: LabelledCrop) -> MaskedCrop:
     image = sample.image
     mask = image[..., 3] // 128 if image.shape[2] == 4 else sample.mask
     mask = np.ones(image.shape[:2], np.uint8) if mask is None else mask
-    upright = cv2.cvtColor(crop(image, sample.corners), cv2.COLOR_BGRA2BGR)
-    return MaskedCrop(upright, crop(mask, sample.corners))
+    upright = cv2.cvtColor(crop(image, sample.corners, HELD_SIZE), cv2.COLOR_BGRA2BGR)
+    return MaskedCrop(upright, crop(mask, sample.corners, HELD_SIZE))
 
 
 def read_normals(source: Path, detector: Detector) -> list[list[MaskedCrop]]:

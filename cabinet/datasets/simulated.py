@@ -36,7 +36,7 @@ from cabinet.simulation.visits import Film, shelf_region
 CAMERA, SECOND_CAMERA = "top", "side"
 RATES = (10, 15, 25, 30)  # frames a second
 CLIP_MOUNTS: tuple[Mount, ...] = ("door", "door", "overhead")
-CLIP_FRAMES, CLIP_MARGIN_FRAMES = 30, 10  # as many as a visit's return is watched in
+CLIP_FRAMES, CLIP_MARGIN_FRAMES = 59, 10  # those that a return is watched in, and those between
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ PRIOR = {
     "unknown": (1.0, 0.5),
 }
 OUTLIER = 0.01  # added to each chance, so that a few hopeless visits do not flatten all the rest
+REFIT_SPREAD = 0.5  # of those spreads, round odds that were fitted already
 SURE, PRIOR_VISITS = 0.9, 50
 
 
@@ -32,10 +33,14 @@ def _inferred(outcome: Outcome, odds: Odds) -> tuple[Basket, Net]:
     return basket, taken(frozenset([*truth.basket.items(), (None, truth.unnamed)]))
 
 
-def fit_odds(outcomes: Sequence[Outcome]) -> Odds:
-    """Maximises the chance of the true baskets. Visits with faulty footage say nothing of it."""
+def fit_odds(outcomes: Sequence[Outcome], before: Odds | None = None) -> Odds:
+    """Maximises the chance of the true baskets. Visits with faulty footage say nothing of it.
+
+    Odds that were fitted `before` stay wherever these visits say little.
+    """
     sound = [one for one in outcomes if one.order.confidence is not None]
-    start = np.log([PRIOR[name][0] for name in PRIOR])
+    start = np.log([getattr(before, name) if before else PRIOR[name][0] for name in PRIOR])
+    spreads = np.array([spread for _, spread in PRIOR.values()]) * (REFIT_SPREAD if before else 1)
 
     def as_odds(logs: Floats) -> Odds:
         return Odds(**dict(zip(PRIOR, np.exp(logs).round(5).tolist(), strict=True)), missed=0)
@@ -46,24 +51,28 @@ def fit_odds(outcomes: Sequence[Outcome]) -> Odds:
             sum(x.chance for net, x in b.beliefs.items() if taken(net) == true)
             for b, true in inferred
         ]
-        strayed = (logs - start) / [spread for _, spread in PRIOR.values()]
+        strayed = (logs - start) / spreads
         return float(np.square(strayed).sum() / 2 - np.log(np.add(chances, OUTLIER)).sum())
 
     options = {"ftol": 1e-4, "eps": 0.01}
     odds = as_odds(minimize(surprise, start, method="L-BFGS-B", options=options).x)
-    return odds.model_copy(update={"missed": _fit_missed(sound, odds)})
+    return odds.model_copy(update={"missed": _fit_missed(sound, odds, before)})
 
 
-def _fit_missed(outcomes: Sequence[Outcome], odds: Odds) -> float:
-    """Finds the share of sure baskets that are wrong beyond what their own doubts foretell."""
-    inferred = [_inferred(one, odds) for one in outcomes]
+def _fit_missed(outcomes: Sequence[Outcome], odds: Odds, before: Odds | None) -> float:
+    """Finds the share of sure baskets that are wrong beyond what their own doubts foretell.
+
+    Staged fraud is left out: it is far commoner in such data than in a shop.
+    """
+    inferred = [_inferred(one, odds) for one in outcomes if not one.truth.needs_review]
     sure = [
         (chance, taken(b.net) != true)
         for b, true in inferred
         if (chance := b.chance_of(b.net)) >= SURE
     ]
     excess = sum(wrong - (1 - chance) for chance, wrong in sure)
-    return round((max(excess, 0) + 0.5) / (len(sure) + PRIOR_VISITS), 5)
+    expected = before.missed * PRIOR_VISITS if before else 0.5
+    return round((max(excess, 0) + expected) / (len(sure) + PRIOR_VISITS), 5)
 
 
 def write_card(odds: Odds, card: Mapping[str, object], out: Path) -> None:

@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.stats import binomtest
 
 from cabinet.shared.domain.contract import ANOMALIES, Order, ReasonCode
+from cabinet.shared.storage.candidates import Tally
 from cabinet.shared.storage.evidence import Evidence, Truth
 from cabinet.shared.training.visits import LabelledReach
 
@@ -70,7 +71,7 @@ def score(outcomes: Sequence[Outcome], prices: Mapping[str, Decimal]) -> dict[st
     settled = [one for one in outcomes if one.settled]
 
     def worth(units: Counter[str]) -> Decimal:
-        return sum((prices[sku] * count for sku, count in units.items()), Decimal(0))
+        return sum((prices[sku] * n for sku, n in units.items()), Decimal(0))
 
     excess = [worth(one.billed) - worth(Counter(one.truth.basket)) for one in settled]
     returns = [one for one in ordinary if any(e.type == "return" for e in one.order.events)]
@@ -104,17 +105,13 @@ def score(outcomes: Sequence[Outcome], prices: Mapping[str, Decimal]) -> dict[st
             ).most_common()
         ),
         **{f"at confidence {least}": _at(outcomes, least) for least in SETTINGS},
-        **{
-            f"scenario {name}": {
-                "visits": len(group),
-                **{
-                    key: sum(getattr(one, key) for one in group)
-                    for key in ("exact", "settled", "wrong")
-                },
-            }
-            for name, group in scenarios.items()
-        },
+        **{f"scenario {name}": count(group).model_dump() for name, group in scenarios.items()},
     }
+
+
+def count(outcomes: Sequence[Outcome]) -> Tally:
+    counts = {key: sum(getattr(x, key) for x in outcomes) for key in ("exact", "settled", "wrong")}
+    return Tally(visits=len(outcomes), **counts)
 
 
 def score_reaches(outcomes: Sequence[Outcome]) -> dict[str, object]:

@@ -66,10 +66,17 @@ def stocked_system(folder: Path, settings: Mapping[str, str] | None = None) -> I
     ):
         client = Client(system.client.url, system.key, PATIENCE_SECONDS)
         with client.http:
-            for product in progress(sorted(folder.glob(PRODUCTS)), "Enrolling"):
-                client.put_product(product.name, product.name, "1", "EUR")
-                client.enrol(product.name, [(f.name, f.read_bytes()) for f in image_files(product)])
+            enrol_gallery(client, folder)
             yield client
+
+
+def enrol_gallery(client: Client, folder: Path) -> list[str]:
+    """Enrols the folder's products, each at a price of 1, and lists their SKUs."""
+    products = sorted(folder.glob(PRODUCTS))
+    for product in progress(products, "Enrolling"):
+        client.put_product(product.name, product.name, "1", "EUR")
+        client.enrol(product.name, [(f.name, f.read_bytes()) for f in image_files(product)])
+    return [product.name for product in products]
 
 
 def play_all(
@@ -78,11 +85,13 @@ def play_all(
     visits: Sequence[LabelledVisit],
     failures: Path | None = None,
     read: Callable[[LabelledVisit], Footage] = LabelledVisit.footage,
+    candidate: str | None = None,
+    quiet: bool = False,
 ) -> list[Outcome]:
     def one(visit: LabelledVisit) -> Outcome:
         footage = read(visit)
-        outcome = play(client, skus, visit, footage)
-        if outcome.failed:
+        outcome = play(client, skus, visit, footage, candidate)
+        if outcome.failed and not quiet:
             _report(outcome, footage, visit.folder.name, failures)
         return outcome
 
@@ -112,9 +121,17 @@ def _report(outcome: Outcome, footage: Footage, name: str, failures: Path | None
         _write_clips(outcome, footage, caption, failures / stem)
 
 
-def play(client: Client, skus: Sequence[str], visit: LabelledVisit, footage: Footage) -> Outcome:
+def play(
+    client: Client,
+    skus: Sequence[str],
+    visit: LabelledVisit,
+    footage: Footage,
+    candidate: str | None = None,
+) -> Outcome:
     cabinet, truth = uuid.uuid4().hex, visit.truth
     client.put_cabinet(cabinet, skus, truth.model_dump(mode="json")["cameras"])
+    if candidate:
+        client.call("POST", "candidates", candidate, "promotion", json={"cabinets": [cabinet]})
     order = Order.model_validate(client.play(cabinet, footage, kind=truth.kind))
     while order.status == "pending":
         order = Order.model_validate(client.order(order.visit_id))

@@ -22,9 +22,11 @@ PATCH = 32  # pixels
 SURROUNDINGS = 3.2  # product sizes across; enough to take in a face that it is raised to
 LEAST_GLIMPSES = 2
 LONGEST_GAP_MS = 400
-CLIP_FRAMES = 48  # looked at, of a clip that belongs to no visit
+CLIP_FRAMES = 60  # kept, of a clip that belongs to no visit
 FRAME_SIDE = 320  # pixels; the patches hold no more
 KEY_FRAMES = 3
+PULLS_SLOWER = 2.5  # while two hands are on the product, steps come this many times as often
+LEAST_SIZE = 0.035  # of a product's box, in the frame's mean side: 10 of the detector's pixels
 
 
 class Clip(NamedTuple):
@@ -56,11 +58,13 @@ def seen_ms(glimpses: Sequence[Glimpse]) -> Floats:
 
 
 def steps_of(glimpses: Sequence[Glimpse]) -> list[Glimpse]:
-    """Picks glimpses at even times while a product was in view; none if that was too brief."""
-    times = seen_ms(glimpses)
-    held = [t for t, one in zip(times, glimpses, strict=True) if one.product]
-    if len(held) < LEAST_GLIMPSES:
+    """Picks glimpses while a product was in view; none if that was too brief, or it too small."""
+    boxes = np.array([one.product for one in glimpses if one.product]).reshape(-1, 2, 2)
+    if len(boxes) < LEAST_GLIMPSES or np.median(np.diff(boxes, axis=1).prod(2)) < LEAST_SIZE**2:
         return []
+    paces = [PULLS_SLOWER if one.two_handed else 1 for one in glimpses]
+    times = (np.diff(seen_ms(glimpses), prepend=0) * paces).cumsum()
+    held = [t for t, one in zip(times, glimpses, strict=True) if one.product]
     return [glimpses[np.abs(times - t).argmin()] for t in np.linspace(held[0], held[-1], STEPS)]
 
 

@@ -90,11 +90,11 @@ def routes(
         masked_crop = MaskedCrop.outlined(image, locate(context, image))
         if not masked_crop.region.any():
             raise InputError("a hand hides all of the product")
-        verdict = damage.judge(masked_crop, memory)
+        verdict = damage.judge(masked_crop, memory.codes)
         return Judged(
-            damaged=verdict.score > damage.threshold,
+            damaged=verdict.score > memory.threshold,
             score=round(verdict.score, 6),
-            threshold=damage.threshold,
+            threshold=memory.threshold,
             heat_map=b64encode(encode_png(verdict.picture(masked_crop))).decode(),
         )
 

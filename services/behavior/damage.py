@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,16 +14,19 @@ from cabinet.shared.domain.findings import Outline
 from cabinet.shared.vision.arrays import Floats, Image, Mask
 from cabinet.shared.vision.crops import CROP_SIZE, crop, decode_outline_mask
 from cabinet.shared.vision.images import GREY, smear
+from cabinet.shared.vision.patches import SHIPPED_FEATURES, patch_features
 from cabinet.shared.vision.runtime import Model
+from cabinet.shared.vision.subsampling import spread
 
 SHIPPED_MODEL = Path(__file__).parent / "damage_model"
-ENCODER = "encoder"  # its folder, inside the damage model's
 TERMS = ("shallow", "deep", "memory", "doubt")
-STRIDE = 8  # pixels a code
+STRIDE, DIMENSIONS = 16, 384  # pixels a code, and numbers in one
 MOST_ITEMS = 4096  # codes in one memory
 SKETCH = 24  # dimensions in which items are chosen
 SMOOTHING = 2.0  # of the maps, which are at half the picture's resolution
-SQUARE = (256, 256)
+HELD_SIZE, SQUARE = (192, 288), (448, 448)  # of a product's crop, and of a fixed rig's picture
+UNSEEN = -20  # the log-odds of damage where no product shows
+MOST_LEFT_OUT = 8  # normal pictures that are judged in turn, to set a threshold
 
 
 class Fusion(BaseModel):
@@ -37,34 +41,49 @@ class Fusion(BaseModel):
 
 class DamageCard(BaseModel):
     fusion: Fusion
-    threshold: float  # the score above which a product counts as damaged
+    # These are log-odds of a picture's peak.
+    usual: float  # of an intact product, taken for a SKU's own level until its photos show that
+    slope: float  # by which the threshold follows that level
+    margin: float  # of the threshold over the usual level
+
+    def threshold(self, peaks: Sequence[float]) -> float:
+        """Gives the score above which a product is damaged, from the peaks of intact ones."""
+        level = np.median([*peaks, self.usual])
+        return round(float(expit(self.usual + self.margin + self.slope * (level - self.usual))), 6)
+
+
+class Memory(NamedTuple):
+    """How one SKU normally looks."""
+
+    codes: Floats
+    threshold: float
 
 
 @dataclass(frozen=True)
 class MaskedCrop:
-    """A picture with sides that 16 divides, and the pixels of it that are the product."""
+    """A picture with sides that 32 divides, and the pixels of it that are the product."""
 
     image: Image
     region: Mask
     motion: tuple[float, float] = (0, 0)  # of the hand while the shutter was open, in its pixels
 
     @classmethod
-    def whole(cls, image: Image) -> "MaskedCrop":
+    def whole(cls, image: Image) -> MaskedCrop:
         square = cv2.resize(image, SQUARE, interpolation=cv2.INTER_AREA)
         return cls(square, np.ones(SQUARE, np.uint8))
 
     @classmethod
-    def outlined(cls, picture: Image, outline: Outline) -> "MaskedCrop":
+    def outlined(cls, picture: Image, outline: Outline) -> MaskedCrop:
         product = decode_outline_mask(outline.product_mask) | (not outline.product_mask)
         hands = cv2.dilate(decode_outline_mask(outline.hand_mask), np.ones((3, 3)))
-        region = cv2.resize(255 * (product * (1 - hands)), CROP_SIZE) > 127
-        return cls(crop(picture, outline.corners), region.astype(np.uint8))
+        region = cv2.resize(255 * (product * (1 - hands)), HELD_SIZE) > 127
+        return cls(crop(picture, outline.corners, HELD_SIZE), region.astype(np.uint8))
 
     @property
     def masked(self) -> Image:
         return np.asarray(cv2.copyTo(self.image, self.region, np.full_like(self.image, GREY)))
 
-    def turned(self) -> "MaskedCrop":
+    def turned(self) -> MaskedCrop:
         return MaskedCrop(self.image[::-1, ::-1].copy(), self.region[::-1, ::-1].copy())
 
     def coverage(self, stride: int) -> Floats:
@@ -75,13 +94,18 @@ class MaskedCrop:
 
 @dataclass(frozen=True)
 class Verdict:
-    score: float  # from 0 to 1
-    heat: Floats  # the same for each place, at half the picture's resolution
+    peak: float  # the highest log-odds of damage at any place
+    heat: Floats  # the chance at each place, at half the picture's resolution
+
+    @property
+    def score(self) -> float:
+        return float(expit(self.peak))
 
     def picture(self, masked_crop: MaskedCrop) -> Image:
         heat = cv2.resize(self.heat.astype(np.float32), masked_crop.image.shape[1::-1])
         colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_JET)
-        return cv2.blendLinear(colours, masked_crop.image, 0.6 * heat, 1 - 0.6 * heat)
+        blended = cv2.blendLinear(colours, masked_crop.image, 0.6 * heat, 1 - 0.6 * heat)
+        return cv2.resize(blended, CROP_SIZE, interpolation=cv2.INTER_AREA)
 
 
 def coreset(codes: Floats, count: int) -> Floats:
@@ -113,58 +137,108 @@ def shallow_difference(one: Image, other: Image, motion: Sequence[float]) -> Flo
     return np.asarray(1 - sums[..., 0] / np.sqrt(sums[..., 1] * sums[..., 2]))
 
 
+def encode(backbone: Model, images: Image) -> Floats:
+    """Gives (batch, DIMENSIONS, rows, columns) unit codes: the backbone's blocks, added up."""
+    features = patch_features(backbone, images)
+    codes = features.reshape(*features.shape[:3], -1, DIMENSIONS).sum(axis=3)
+    return np.asarray(codes / np.linalg.norm(codes, axis=3, keepdims=True)).transpose(0, 3, 1, 2)
+
+
+def _shown(codes: Floats, masked_crop: MaskedCrop) -> Floats:
+    """Lists the codes of the cells that show product."""
+    return np.asarray(codes[0].transpose(1, 2, 0)[masked_crop.coverage(STRIDE) > 0.25])
+
+
 class DamageModel:
-    def __init__(self, model: Model, card: DamageCard | None = None) -> None:
+    def __init__(
+        self, model: Model, card: DamageCard | None = None, backbone: Model | None = None
+    ) -> None:
         """Reads the model's card. Training gives a `card` until the model's own is complete."""
-        card = card or model.read_card(DamageCard)
-        self._fusion, self.threshold = card.fusion, card.threshold
-        self.model, self._encoder = model, model.beside(ENCODER)
+        self.model, self.card = model, card or model.read_card(DamageCard)
+        self._backbone = backbone or model.beside(SHIPPED_FEATURES)
 
-    def _encode(self, image: Image) -> Floats:
-        return np.asarray(self._encoder.run({"images": image[None]})[0])
+    def _encode(self, masked_crop: MaskedCrop) -> Floats:
+        return encode(self._backbone, masked_crop.masked[None])
 
-    def codes(self, masked_crop: MaskedCrop) -> Floats:
-        """Encodes each cell that shows product, as (cells, dimensions)."""
-        grid = self._encode(masked_crop.masked)[0].transpose(1, 2, 0)
-        return np.asarray(grid[masked_crop.coverage(STRIDE) > 0.25])
+    def remember(self, normal: Sequence[MaskedCrop], either_way_up: bool = False) -> Memory:
+        """Builds a memory, and sets its threshold by judging pictures against all the others."""
+        codes = list(map(self._encode, normal))
+        own = list(map(_shown, codes, normal, strict=True))
+        if either_way_up:
+            turned = (one.turned() for one in normal)
+            own = [np.r_[x, _shown(self._encode(y), y)] for x, y in zip(own, turned, strict=True)]
+        peaks = self._left_out(normal, codes, own, [])
+        return Memory(coreset(np.concatenate(own), MOST_ITEMS), self.card.threshold(peaks))
 
-    def build_memory(self, normal: Sequence[MaskedCrop]) -> Floats:
-        return coreset(np.concatenate([self.codes(one) for one in normal]), MOST_ITEMS)
-
-    def build_memory_of_held(self, normal: Sequence[MaskedCrop]) -> Floats | None:
+    def remember_held(self, normal: Sequence[MaskedCrop]) -> Memory | None:
         """Builds a memory from crops, taken either way up. None if they show next to nothing."""
-        crops = [way for one in normal if one.region.mean() > 0.1 for way in (one, one.turned())]
-        return self.build_memory(crops) if crops else None
+        crops = [one for one in normal if one.region.mean() > 0.1]
+        return self.remember(crops, either_way_up=True) if crops else None
+
+    def with_way_out(self, memory: Memory, views: Sequence[MaskedCrop]) -> Memory:
+        """Adds how a product looked as it left. A camera that flatters nothing raises the bar."""
+        codes = list(map(self._encode, views))
+        own = list(map(_shown, codes, views, strict=True))
+        peaks = self._left_out(views, codes, own, [memory.codes])
+        threshold = max(memory.threshold, self.card.threshold(peaks) if peaks else 0)
+        return Memory(np.concatenate([memory.codes, *own]), threshold)
+
+    def _left_out(
+        self,
+        normal: Sequence[MaskedCrop],
+        codes: Sequence[Floats],
+        own: Sequence[Floats],
+        known: Sequence[Floats],
+    ) -> list[float]:
+        chosen, peaks = spread(range(len(normal)), MOST_LEFT_OUT) if normal else [], []
+        for n in chosen:
+            if rest := [*known, *(own[other] for other in chosen if other != n)]:
+                peaks.append(self.judge(normal[n], np.concatenate(rest), codes[n]).peak)
+        return peaks
 
     def compute_maps(
-        self, masked_crop: MaskedCrop, memory: Floats, guided: bool = True, deep: bool = True
+        self,
+        masked_crop: MaskedCrop,
+        memory: Floats,
+        guided: bool = True,
+        deep: bool = True,
+        codes: Floats | None = None,
     ) -> Floats:
         """Computes a map for each of `TERMS`. Unguided, the decoder ignores the confidence branch.
 
-        The deep map costs a second run of the encoder; without `deep` it is left blank.
+        The deep map costs a second run of the backbone; without `deep` it is left blank.
         """
-        image = masked_crop.masked
-        codes, size = self._encode(image), (image.shape[1] // 2, image.shape[0] // 2)
-        inputs = {"codes": codes, "memory": memory[None], "guided": np.array([guided], np.float32)}
+        image, codes = masked_crop.masked, self._encode(masked_crop) if codes is None else codes
+        size = image.shape[1] // 2, image.shape[0] // 2
+        inputs = {
+            "codes": np.ascontiguousarray(codes),
+            "memory": memory[None].astype(np.float32),
+            "coverage": masked_crop.coverage(STRIDE)[None],
+            "guided": np.array([guided], np.float32),
+        }
         rebuilt, distance, doubt = (output[0] for output in self.model.run(inputs))
         grown = MaskedCrop(cv2.resize(rebuilt, image.shape[1::-1]), masked_crop.region)
-        again = self._encode(grown.masked) if deep else codes
+        again = self._encode(grown) if deep else codes
         halved = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
         shallow = shallow_difference(halved, rebuilt, np.divide(masked_crop.motion, 2).tolist())
-        maps = shallow, np.abs(codes - again)[0].mean(axis=0) * 30, distance * 3, doubt / 4
+        maps = shallow, np.abs(codes - again)[0].mean(axis=0) * 30, distance, doubt / 4
         return np.array([cv2.GaussianBlur(cv2.resize(x, size), (0, 0), SMOOTHING) for x in maps])
 
-    def judge(self, masked_crop: MaskedCrop, memory: Floats) -> Verdict:
-        maps = self.compute_maps(masked_crop, memory, deep=self._fusion.deep > 0)
-        return fuse_maps(maps, masked_crop, self._fusion)
+    def judge(
+        self, masked_crop: MaskedCrop, memory: Floats, codes: Floats | None = None
+    ) -> Verdict:
+        fusion = self.card.fusion
+        maps = self.compute_maps(masked_crop, memory, deep=fusion.deep > 0, codes=codes)
+        return fuse_maps(maps, masked_crop, fusion)
 
 
 def erode_region(masked_crop: MaskedCrop) -> Mask:
     """Halves the region and trims its edge, where a loose mask lets in the background."""
-    return np.asarray(cv2.erode((masked_crop.coverage(2) > 0.5).astype(np.uint8), np.ones((5, 5))))
+    return np.asarray(cv2.erode((masked_crop.coverage(2) > 0.5).astype(np.uint8), np.ones((7, 7))))
 
 
 def fuse_maps(maps: Floats, masked_crop: MaskedCrop, fusion: Fusion) -> Verdict:
     weights = np.array([getattr(fusion, term) for term in TERMS])
-    heat = expit(np.tensordot(weights, maps, 1) + fusion.bias) * erode_region(masked_crop)
-    return Verdict(float(heat.max()), heat)
+    logits = np.tensordot(weights, maps, 1) + fusion.bias
+    logits = np.where(erode_region(masked_crop), logits, UNSEEN)
+    return Verdict(float(logits.max()), expit(logits))

@@ -107,6 +107,6 @@ def damage_figures(results: Iterable[tuple[Verdict, bool, Mask | None]]) -> dict
 
 def evaluate_damage(model: DamageModel, source: Path, photos: int | None) -> dict[str, object]:
     normal, tests = read_defects(source)
-    memory = model.build_memory(subsample(normal, photos))
+    memory = model.remember(subsample(normal, photos)).codes
     results = [(model.judge(one, memory), *truth) for one, *truth in progress(tests, "Judging")]
     return {"images": len(tests), **damage_figures(results)}  # type: ignore[arg-type]

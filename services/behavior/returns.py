@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from cabinet.services.behavior.actions import seen_ms
-from cabinet.services.behavior.damage import DamageModel, MaskedCrop, Verdict
+from cabinet.services.behavior.damage import HELD_SIZE, DamageModel, MaskedCrop, Memory, Verdict
 from cabinet.shared.domain.findings import Frame, Glimpse, Track, View
-from cabinet.shared.vision.arrays import Floats, Image
-from cabinet.shared.vision.crops import CROP_SIZE, standing
+from cabinet.shared.vision.arrays import Image
+from cabinet.shared.vision.crops import standing
 
 MARGIN_MS = 300  # a product is in view a little before it crosses out, and after it crosses in
 JUDGED_VIEWS, LEAST_VIEWS = 3, 2  # a glint or a missed finger is in one view; a tear is in all
@@ -17,6 +18,13 @@ OUTGOING_VIEWS = 3
 LEAST_SEEN_MS = 1500  # nobody opens a pack and puts it back in less
 LEAST_SHOWN = 0.3  # of a view's rectangle
 SHUTTER_MS = 10  # typical; firmware does not say
+LEAST_PIXELS = 40  # the side of a square of a product's area; a tear in a smaller one is a speck
+
+
+class Damage(NamedTuple):
+    verdict: Verdict
+    view: MaskedCrop
+    suspect: bool
 
 
 def ways_out(returned: Track, tracks: Sequence[Track]) -> list[Track]:
@@ -61,16 +69,17 @@ def damage_of(
     model: DamageModel,
     returned: Track,
     taken: Sequence[Track],
-    recall: Callable[[], Floats | None],
+    recall: Callable[[], Memory | None],
     picture: Callable[[Frame], Image],
-) -> tuple[Verdict, MaskedCrop] | None:
+) -> Damage | None:
     """The least damage that a good view shows, beside the enrolled photos and its way out.
 
     One view under the threshold clears it, so the rest are then not judged.
     """
 
     def usable(track: Track, views: Sequence[View], most: int) -> list[MaskedCrop]:
-        shown = (_shown(track, view, picture(view.frame)) for view in views[:most])
+        large = (x for x in views[:most] if _pixels(x, picture(x.frame)) >= LEAST_PIXELS)
+        shown = (_shown(track, view, picture(view.frame)) for view in large)
         return [one for one in shown if one.region.mean() >= LEAST_SHOWN]
 
     left_at = taken[-1].crossings[0].t_ms
@@ -83,14 +92,19 @@ def damage_of(
     judged = usable(returned, late, JUDGED_VIEWS)
     if len(judged) < LEAST_VIEWS or (enrolled := recall()) is None:
         return None
-    outgoing = [model.codes(one) for one in usable(taken[-1], early, OUTGOING_VIEWS)]
-    memory = np.concatenate([enrolled, *outgoing])
-    verdicts = list[tuple[Verdict, MaskedCrop]]()
+    verdicts = list[Damage]()
+    memory = model.with_way_out(enrolled, usable(taken[-1], early, OUTGOING_VIEWS))
     for one in judged:
-        verdicts.append((model.judge(one, memory), one))
-        if verdicts[-1][0].score <= model.threshold:
+        verdict = model.judge(one, memory.codes)
+        verdicts.append(Damage(verdict, one, verdict.score > memory.threshold))
+        if not verdicts[-1].suspect:
             break
-    return min(verdicts, key=lambda pair: pair[0].score)
+    return min(verdicts, key=lambda one: one.verdict.peak)
+
+
+def _pixels(view: View, picture: Image) -> float:
+    corners = np.array(view.outline.corners) * picture.shape[1::-1]
+    return float(np.sqrt(np.linalg.norm(corners[[1, 3]] - corners[0], axis=1).prod()))
 
 
 def _shown(track: Track, view: View, picture: Image) -> MaskedCrop:
@@ -100,9 +114,9 @@ def _shown(track: Track, view: View, picture: Image) -> MaskedCrop:
     size = np.array(picture.shape[1::-1])
     moved = np.subtract(last.box, first.box).reshape(2, 2).mean(axis=0) * size
     corners = standing(np.array(view.outline.corners) * size)
-    axes = (corners[[1, 3]] - corners[0]) / np.array(CROP_SIZE)[:, None]
+    axes = (corners[[1, 3]] - corners[0]) / np.array(HELD_SIZE)[:, None]
     across, down = (
         np.linalg.pinv(axes.T) @ moved * SHUTTER_MS / max(last.t_ms - first.t_ms, SHUTTER_MS)
     )
-    motion = float(np.clip(across, -40, 40)), float(np.clip(down, -40, 40))
+    motion = float(np.clip(across, -60, 60)), float(np.clip(down, -60, 60))
     return replace(MaskedCrop.outlined(picture, view.outline), motion=motion)

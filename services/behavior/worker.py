@@ -3,18 +3,21 @@
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
+from pydantic import TypeAdapter
+
 from cabinet.services.behavior.actions import FRAME_SIDE, ActionModel
 from cabinet.services.behavior.damage import DamageModel
-from cabinet.services.behavior.memory_bank import MemoryBank
+from cabinet.services.behavior.memory_bank import MemoryBank, Photos
 from cabinet.services.behavior.returns import damage_of, since_taken, ways_out
 from cabinet.shared.context import Context
-from cabinet.shared.domain.findings import Findings, Frame, Handling, Map, Track
-from cabinet.shared.messaging.streams import WATCHED
-from cabinet.shared.storage.files import visit_folder
+from cabinet.shared.domain.findings import Findings, Frame, Glimpse, Handling, Map, Track
+from cabinet.shared.messaging.memo import Memo
+from cabinet.shared.storage.files import digest, visit_folder
 from cabinet.shared.vision.arrays import Image
 from cabinet.shared.vision.images import encode_png, shrink
 
 VIEW_SIDE, KEY_FRAME_SIDE = 960, 480  # pixels
+JUDGED = TypeAdapter(tuple[Handling, list[Map]])
 
 
 class BehaviorWorker:
@@ -25,41 +28,57 @@ class BehaviorWorker:
         self._actions, self._damage, self._memory_bank = actions, damage, memory_bank
 
     def handle(self, findings: Findings) -> None:
-        tracks = [
-            self._examine_return(track, findings, n) for n, track in enumerate(findings.tracks)
-        ]
+        tracks = [self._examine_return(track, findings) for track in findings.tracks]
         answer = "ok" if any(track.handling for track in tracks) else "abstain"
         answers = {**findings.answers, "behavior": answer}
         added = {"tracks": tracks, "answers": answers, "glimpses": {}}
-        self._bus.publish(WATCHED, findings.model_copy(update=added))
+        self._bus.pass_on(findings.model_copy(update=added))
 
     def give_up(self, findings: Findings, cause: str) -> None:
-        self._bus.publish(WATCHED, findings.failed("behavior", cause))
+        self._bus.pass_on(findings.failed("behavior", cause))
 
     def _pictures(self, side: int) -> Callable[[Frame], Image]:
         return cache(lambda frame: self._files.read_picture(frame, side))
 
-    def _examine_return(self, track: Track, findings: Findings, number: int) -> Track:
+    def _examine_return(self, track: Track, findings: Findings) -> Track:
         # Only a sale's video cameras send glimpses, and a surplus return is a review already.
         sku = track.identity and track.identity.sku
         taken = ways_out(track, findings.tracks)
         if track.camera not in findings.glimpses or not sku or not taken:
             return track
         glimpses = since_taken(track, taken, findings.glimpses[track.camera])
+        photos = self._memory_bank.photos(sku)
+        seen = [(x.views, x.sightings, x.crossings) for x in (track, *taken)]
+        folder = f"{visit_folder(findings.visit_id)}/maps"
+        handling, maps = Memo(self._bus, findings.visit_id).get(
+            (seen, glimpses, photos),
+            JUDGED,
+            partial(self._judge, track, taken, glimpses, photos, folder),
+        )
+        return track.model_copy(update={"handling": handling, "maps": maps})
+
+    def _judge(
+        self,
+        track: Track,
+        taken: Sequence[Track],
+        glimpses: Sequence[Glimpse],
+        photos: Photos,
+        folder: str,
+    ) -> tuple[Handling, list[Map]]:
         action = self._actions.watch(glimpses, self._pictures(FRAME_SIDE))
         large = self._pictures(VIEW_SIDE)
-        damage = damage_of(self._damage, track, taken, partial(self._memory_bank.get, sku), large)
+        damage = damage_of(self._damage, track, taken, partial(self._memory_bank.of, photos), large)
         suspect: str | None = None
         if action and action.harm > self._actions.threshold:
             suspect = action.behavior
-        elif damage and damage[0].score > self._damage.threshold:
+        elif damage and damage.suspect:
             suspect = "damage"
         keys = action.key_frames if action and suspect else []
         handling = {
             "behavior": action and action.behavior,
             "harm": round(action.harm, 4) if action else 0,
             "key_frames": [one.frame.t_ms for one in keys],
-            "damage": damage and round(damage[0].score, 4),
+            "damage": damage and round(damage.verdict.score, 4),
             "suspect": suspect,
         }
         pictures = [
@@ -70,14 +89,10 @@ class BehaviorWorker:
             for one in keys
         ]
         if suspect and damage:
-            pictures.append(("Damage to the pack", damage[0].picture(damage[1])))
-        maps = self._store(f"{visit_folder(findings.visit_id)}/maps/return-{number}", pictures)
-        return track.model_copy(
-            update={"handling": Handling.model_validate(handling), "maps": maps}
-        )
+            pictures.append(("Damage to the pack", damage.verdict.picture(damage.view)))
+        return Handling.model_validate(handling), [self._store(folder, *one) for one in pictures]
 
-    def _store(self, stem: str, pictures: Sequence[tuple[str, Image]]) -> list[Map]:
-        maps = [Map(title=title, blob=f"{stem}-{n}.png") for n, (title, _) in enumerate(pictures)]
-        for entry, (_, picture) in zip(maps, pictures, strict=True):
-            self._files.write(entry.blob, encode_png(picture))
-        return maps
+    def _store(self, folder: str, title: str, picture: Image) -> Map:
+        data = encode_png(picture)
+        self._files.write(blob := f"{folder}/{digest(data)}.png", data)
+        return Map(title=title, blob=blob)

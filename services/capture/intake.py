@@ -250,6 +250,8 @@ class Intake:
                 camera=setup.cameras[camera],
                 kind=visit.opening["kind"],
                 seqs=seqs[start : start + FRAMES_A_BATCH],
+                skus=setup.skus,
+                candidate=setup.candidate,
             )
             self._bus.publish(FOOTAGE, stored)
 

@@ -5,7 +5,7 @@ from prometheus_client import REGISTRY
 
 from cabinet.services.checkout.audit import api as audit_api
 from cabinet.services.checkout.catalogue import api as catalogue_api
-from cabinet.services.checkout.catalogue import fleet_api, import_api
+from cabinet.services.checkout.catalogue import candidates_api, fleet_api, import_api
 from cabinet.services.checkout.console import pages, users_api
 from cabinet.services.checkout.evidence import api as evidence_api
 from cabinet.services.checkout.evidence.retention import Retention
@@ -36,6 +36,7 @@ def build(context: Context) -> Service:
         catalogue_api.routes(context),
         fleet_api.routes(context),
         import_api.routes(context),
+        candidates_api.routes(context),
         audit_api.routes(context),
         webhooks_api.routes(context),
         users_api.routes(context),

@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from cabinet.services.checkout.audit.checks import draw_audit
 from cabinet.services.checkout.billing.decision import decide
+from cabinet.services.checkout.billing.posterior import Odds
 from cabinet.services.checkout.card import served_folder, served_odds
 from cabinet.services.checkout.metrics import count_order
 from cabinet.services.checkout.orders.ledger import order_of, revise
@@ -17,6 +18,7 @@ from cabinet.shared.domain.contract import Order, Reason, ReasonCode, Setup
 from cabinet.shared.domain.findings import Findings
 from cabinet.shared.messaging.streams import FOOTAGE
 from cabinet.shared.messaging.visit_state import LATE_FOOTAGE_SECONDS, VisitState
+from cabinet.shared.storage.candidates import find_candidate
 from cabinet.shared.storage.evidence import Evidence, read_evidence, write_evidence
 from cabinet.shared.storage.outages import OUTAGES, REDIS_OUTAGES
 from cabinet.shared.storage.tables import Basis, VisitRow
@@ -59,9 +61,10 @@ class CheckoutWorker:
             too_late = not first and time.time() > visit.received_at + LATE_FOOTAGE_SECONDS
             if basis <= visit.basis or too_late:
                 return
-            order = decide(
-                order_of(visit), setup, findings, self._odds, self._settings.min_confidence
-            )
+            odds = self._odds
+            if setup.candidate:
+                odds = Odds.model_validate(find_candidate(session, setup.candidate).odds)
+            order = decide(order_of(visit), setup, findings, odds, self._settings.min_confidence)
             order = revise(session, visit, _with_refusal(order, visit), basis)
             draw_audit(session, visit, order, self._settings.audit_share)
         self._announce(visit, order, first)

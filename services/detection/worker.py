@@ -1,22 +1,23 @@
 """Detection on the streams: scans frames as they come, and reads each reach once it is over."""
 
-import time
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
 from prometheus_client import Counter
+from pydantic import TypeAdapter
 
 from cabinet.services.detection.inference.detector import Detector
 from cabinet.services.detection.inference.glimpses import follow, while_out
 from cabinet.services.detection.inference.outlines import main_product
 from cabinet.services.detection.inference.photos import read_photos
+from cabinet.services.detection.models import Models, ModelStore
 from cabinet.services.detection.reaches.alignment import skews_ms
 from cabinet.services.detection.reaches.camera import ScannedVideo, read_legs, read_streak
 from cabinet.services.detection.reaches.cues import LegCues
 from cabinet.services.detection.reaches.finder import ArmFinder
-from cabinet.services.detection.reaches.following import BACKGROUND_MS, CropDetector, LegPlan
+from cabinet.services.detection.reaches.following import BACKGROUND_MS, LegPlan
 from cabinet.services.detection.reaches.health import missing_frames, missing_video, video_faults
 from cabinet.services.detection.reaches.reader import ReachCard
 from cabinet.services.detection.reaches.scans import DECODED_SIDE, Scan, scan_frame
@@ -25,19 +26,20 @@ from cabinet.services.detection.state import DetectionState
 from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Camera, Kind, Reason, ReasonCode
 from cabinet.shared.domain.coverage import missing_stretches
-from cabinet.shared.domain.findings import Findings, Frame
+from cabinet.shared.domain.findings import Findings, Frame, Leg, Track
 from cabinet.shared.errors import InputError
 from cabinet.shared.messaging.messages import Footage, FootageEnded, FramesStored, Request
 from cabinet.shared.messaging.rpc import GLIMPSES
-from cabinet.shared.messaging.streams import TRACKED
 from cabinet.shared.messaging.visit_state import VisitState
+from cabinet.shared.storage.candidates import CANDIDATE
 from cabinet.shared.storage.files import UnreadableError, edge_file
 from cabinet.shared.vision.arrays import Image
 from cabinet.shared.vision.runtime import Model
 
 SEARCH_EVERY, SEARCHED_FRAMES = 16, 600  # while the door is open: how often, and how far back
 QUIET_ROWS = 8  # with no arm in them, each side of where the next search starts
-WAIT_SECONDS, MOST_WAITS = 0.015, 30  # for a leg that another worker has claimed; it may be dead
+LEG_CUES = TypeAdapter(LegCues)
+Legs = list[tuple[Leg, list[Track]]]
 FRAMES_LOOKED_AT = Counter("cabinet_frames_looked_at", "Frames that detection decoded")
 
 
@@ -47,13 +49,13 @@ def is_video(camera: Camera, kind: Kind) -> bool:
 
 class DetectionWorker:
     def __init__(self, context: Context, detector: Detector, reaches: Model) -> None:
-        self._bus, self._files, self._models = context.bus, context.files, context.models
-        self._detector, self._crops = detector, CropDetector(detector)
-        self._reader, self._finder = reaches.read_card(ReachCard).reader, ArmFinder(reaches)
+        self._bus, self._files, self._fingerprints = context.bus, context.files, context.models
+        self._detector, self._finder = detector, ArmFinder(reaches)
+        self._models = ModelStore(context, Models(detector, reaches.read_card(ReachCard).reader))
 
     def handle(self, message: Footage) -> None:
         if isinstance(message, FootageEnded):
-            self._bus.publish(TRACKED, self._conclude(message))
+            self._bus.pass_on(self._conclude(message))
         elif is_video(message.camera, message.kind):
             self._work_ahead(message)
 
@@ -63,14 +65,15 @@ class DetectionWorker:
             nothing = Findings(
                 visit_id=message.visit_id, skus=message.skus, complete=False, answers={}
             )
-            self._bus.publish(TRACKED, nothing.failed("detection", cause))
+            self._bus.pass_on(nothing.failed("detection", cause))
 
     def answer(self, request: Request) -> None:
-        shown = self._pictures(request.frames, self._detector.longest_side("frames"))
+        side = self._detector.longest_side("frames")
         if request.what == "follow":
-            self._bus.reply(request, GLIMPSES.dump_json(follow(self._detector, shown)).decode())
+            glimpses = follow(self._detector, request.frames, partial(self._load, side=side))
+            self._bus.reply(request, GLIMPSES.dump_json(glimpses).decode())
         else:  # with no picture, whoever asked has stopped waiting and removed it
-            for photo in shown.values():
+            for photo in self._pictures(request.frames, side).values():
                 self._bus.reply(request, main_product(self._detector, photo).model_dump_json())
 
     def _load(self, frame: Frame, side: int) -> Image | None:
@@ -114,11 +117,18 @@ class DetectionWorker:
         frames = visit.frames(name, recent)
         if len(frames) == len(recent):
             scans = self._scans(state, name, message.camera, frames)
-            self._read_ended_reaches(state, ScannedVideo.of(name, message.camera, frames, scans))
+            video = ScannedVideo.of(name, message.camera, frames, scans)
+            if legs := self._read_ended_reaches(message, state, video):
+                findings = self._begin_findings(message).model_copy(update={"provisional": True})
+                self._add_legs(findings, state, video, legs, message.kind)
+                self._bus.pass_on(findings)
 
-    def _read_ended_reaches(self, state: DetectionState, video: ScannedVideo) -> None:
+    def _read_ended_reaches(
+        self, message: FramesStored, state: DetectionState, video: ScannedVideo
+    ) -> Legs:
+        """Reads those that no worker has. A return is judged by its take, so that comes with it."""
         if not video.frames:
-            return
+            return []
         start = bisect_left(video.frames, state.searched(video.name), key=lambda one: one.seq)
         ended_ms = video.frames[-1].t_ms - BACKGROUND_MS
         ended = bisect_left(video.frames, ended_ms, key=lambda one: one.t_ms)
@@ -127,21 +137,48 @@ class DetectionWorker:
             if quiet <= streak.last + QUIET_ROWS:
                 quiet = max(min(quiet, streak.first - QUIET_ROWS), 0)
         state.keep_searched(video.name, video.frames[max(quiet, min(start, ended))].seq)
-        for number, streak in enumerate(streaks):
-            plans = video.plans(streak)
-            whole = streak.last < ended and not any(map(video.is_cut_off, plans))
-            if whole and state.claim(video.name, f"streak {[plan.key for plan in plans]}"):
-                measured = partial(self._measured, state, video)
-                read_streak(video, streaks, number, self._reader, measured)
+        models, legs = self._models.get(message.candidate), Legs()
+        measured = partial(self._measured, models, state, video)
 
-    def _measured(self, state: DetectionState, video: ScannedVideo, plan: LegPlan) -> LegCues:
-        for _ in range(0 if state.claim(video.name, plan.key) else MOST_WAITS):
-            if cues := state.leg(video.name, plan.key):
-                return cues
-            time.sleep(WAIT_SECONDS)
-        cues = video.measure(plan, self._crops, self._load)
-        state.keep_leg(video.name, plan.key, cues)
-        return cues
+        def is_over(streak: Streak) -> bool:
+            return streak.last < ended and not any(map(video.is_cut_off, video.plans(streak)))
+
+        for number, streak in enumerate(streaks):
+            if is_over(streak) and state.memo.claim([x.key for x in video.plans(streak)]):
+                legs += read_streak(video, streaks, number, models.reader, measured)
+        carried_in = (x.crossings for leg, tracks in legs if leg.type == "return" for x in tracks)
+        if message.kind == "sale" and any(carried_in):
+            streaks = list(filter(is_over, video.streaks(self._finder)))
+            return read_legs(video, streaks, models.reader, measured)
+        return legs
+
+    def _measured(
+        self, models: Models, state: DetectionState, video: ScannedVideo, plan: LegPlan
+    ) -> LegCues:
+        work = partial(video.measure, plan, models.crops, self._load)
+        # A frame that was lost may be sent again.
+        return state.memo.get((video.name, plan.key), LEG_CUES, work, lambda cues: not cues.lost)
+
+    def _begin_findings(self, message: Footage) -> Findings:
+        candidate = {CANDIDATE: message.candidate} if message.candidate else {}
+        return Findings(
+            visit_id=message.visit_id,
+            skus=message.skus,
+            complete=False,
+            answers={"detection": "ok"},
+            models=self._fingerprints | candidate,
+        )
+
+    def _add_legs(
+        self, findings: Findings, state: DetectionState, video: ScannedVideo, legs: Legs, kind: Kind
+    ) -> None:
+        """Also follows the hands through the time for which a sale's returns were out."""
+        findings.add_legs(legs)
+        watched, count = while_out([track for _, tracks in legs for track in tracks], video.frames)
+        if watched and kind == "sale":
+            load = partial(self._load, side=self._detector.longest_side("frames"))
+            work = partial(follow, self._detector, watched, load, count)
+            findings.glimpses[video.name] = state.memo.get((watched, count), GLIMPSES, work)
 
     def _conclude(self, ended: FootageEnded) -> Findings:
         visit, state = (
@@ -150,13 +187,7 @@ class DetectionWorker:
         )
         if sealed := state.sealed():
             return sealed
-        findings = Findings(
-            visit_id=ended.visit_id,
-            skus=ended.skus,
-            complete=False,
-            answers={"detection": "ok"},
-            models=self._models,
-        )
+        findings, models = self._begin_findings(ended), self._models.get(ended.candidate)
         complete = ended.counts is not None
         if ended.counts is None:
             message = "the firmware never closed the visit, so its footage may not be whole"
@@ -187,7 +218,7 @@ class DetectionWorker:
             complete = complete and bool(frames) and frames.keys() == set(range(count or 0))
             if video := videos.get(name):
                 lost = self._read_video(
-                    findings, state, video, streaks[name], skews[name], ended.kind
+                    models, findings, state, video, streaks[name], skews[name], ended.kind
                 )
                 faults = video_faults(video, list(frames.values()), end_ms, lost, skews[name])
                 findings.reasons.extend(faults)
@@ -198,6 +229,7 @@ class DetectionWorker:
 
     def _read_video(
         self,
+        models: Models,
         findings: Findings,
         state: DetectionState,
         video: ScannedVideo,
@@ -209,18 +241,15 @@ class DetectionWorker:
         lost = set[int]()
 
         def measured(plan: LegPlan) -> LegCues:
-            cues = self._measured(state, video, plan)
+            cues = self._measured(models, state, video, plan)
             lost.update(cues.lost)
             return cues
 
         if video.frames:
             self._files.write(edge_file(findings.visit_id, video.name), video.edge_picture())
-        legs = read_legs(video, streaks, self._reader, measured)
-        findings.add_legs((leg.model_copy(update={"skew_ms": skew}), its) for leg, its in legs)
-        watched = while_out([track for _, tracks in legs for track in tracks], video.frames)
-        if watched and kind == "sale":
-            shown = self._pictures(watched, self._detector.longest_side("frames"))
-            findings.glimpses[video.name] = follow(self._detector, shown)
+        legs = read_legs(video, streaks, models.reader, measured)
+        legs = [(leg.model_copy(update={"skew_ms": skew}), tracks) for leg, tracks in legs]
+        self._add_legs(findings, state, video, legs, kind)
         return lost
 
     def _read_photos(

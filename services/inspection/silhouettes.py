@@ -67,7 +67,7 @@ def from_picture(image: Image, name: str = "the image") -> Silhouette:
     corners = image[[0, 0, -1, -1], [0, -1, 0, -1]].repeat(len(image) // 2 + 1, axis=0)
     rim = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1], corners])
     ground = np.sort(rim, axis=0)[len(rim) // 2]
-    blue, green, red = cv2.split(cv2.absdiff(image, np.append(ground, 0).astype(float)))
+    blue, green, red = cv2.split(cv2.absdiff(image, np.array([*ground, 0], float)))
     difference = cv2.max(cv2.max(blue, green), red)
     level, _ = cv2.threshold(difference, 0, 1, cv2.THRESH_OTSU)
     return from_mask(

@@ -81,8 +81,10 @@ def routes(context: Context, enrolment: Enrolment) -> APIRouter:
             sku=sku, photos=[Photo.model_validate(row, from_attributes=True) for row in rows]
         )
 
-    def enrol(sku: str, uploads: list[Upload]) -> Enrolled:
-        enrolment.add(sku, uploads)
+    def enrol(
+        sku: str, uploads: list[Upload], visit_id: str | None, candidate: str | None
+    ) -> Enrolled:
+        enrolment.of(candidate).add(sku, uploads, visit_id=visit_id)
         warnings = [
             f'"{sku}" looks much like "{other}"; expect reviews where a cabinet stocks both'
             for other in enrolment.gallery().find_look_alikes(sku)
@@ -90,9 +92,18 @@ def routes(context: Context, enrolment: Enrolment) -> APIRouter:
         return list_photos(sku).model_copy(update={"warnings": warnings})
 
     @router.post("/gallery/{sku}", tags=["gallery"], openapi_extra=documented_body(parts="photos"))
-    async def add_photos(sku: Sku, request: Request) -> Enrolled:
+    async def add_photos(
+        sku: Sku,
+        request: Request,
+        visit_id: Annotated[
+            Identifier | None, Query(description="They are its crops, and are erased with it.")
+        ] = None,
+        candidate: Annotated[
+            Identifier | None, Query(description="They are only for that candidate's gallery.")
+        ] = None,
+    ) -> Enrolled:
         """Enrols photos, crops or short videos of one product. It is recognised from then on."""
-        return await decoding(enrol, sku, await read_parts(request, "photos"))
+        return await decoding(enrol, sku, await read_parts(request, "photos"), visit_id, candidate)
 
     def enrol_named(uploads: list[Upload]) -> Files:
         with context.database.read() as session:

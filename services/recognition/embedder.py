@@ -61,7 +61,7 @@ class Embedder:
             self.restore(blank, np.ones(MASK_SIZE[::-1], np.uint8))  # or a visit would wait for it
 
     @classmethod
-    def load(cls, model: Model, card: RecognitionCard | None = None) -> "Embedder":
+    def load(cls, model: Model, card: RecognitionCard | None = None) -> Embedder:
         """Reads the model's card. Training gives a `card` until the model's own is complete."""
         return cls(model, card or model.read_card(RecognitionCard))
 

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from threading import Lock
 
 import numpy as np
@@ -25,13 +25,15 @@ from cabinet.services.recognition.sift import (
 )
 from cabinet.shared.context import Context
 from cabinet.shared.domain.findings import Identity, Outline
-from cabinet.shared.errors import NotFoundError, TooLargeError
+from cabinet.shared.errors import ConflictError, NotFoundError, TooLargeError
 from cabinet.shared.messaging.rpc import locate
+from cabinet.shared.storage.candidates import KEPT_LOADED
 from cabinet.shared.storage.database import count_of, count_up, upsert
 from cabinet.shared.storage.files import UnreadableError, digest, photo_file
-from cabinet.shared.storage.tables import GALLERY_VERSION, EmbeddingRow, PhotoRow
+from cabinet.shared.storage.tables import GALLERY_VERSION, IS_ENROLLED, EmbeddingRow, Json, PhotoRow
+from cabinet.shared.storage.visits import find_visit
 from cabinet.shared.vision.arrays import Floats, Image
-from cabinet.shared.vision.crops import crop, decode_outline_mask
+from cabinet.shared.vision.crops import WHOLE_PICTURE, crop, decode_outline_mask
 from cabinet.shared.vision.images import decode
 from cabinet.shared.web.uploads import Upload
 
@@ -42,14 +44,20 @@ CACHED_SKUS = 100  # SKUs, at up to 1.2 MB each
 
 
 class Enrolment:
-    def __init__(self, context: Context, embedder: Embedder) -> None:
+    def __init__(self, context: Context, embedder: Embedder, candidate: str | None = None) -> None:
+        """With a `candidate`, the gallery also has that candidate's views."""
         self._context, self._database, self._files = context, context.database, context.files
-        self._embedder = embedder
+        self._embedder, self._candidate = embedder, candidate
+        self._is_ours = IS_ENROLLED | (PhotoRow.candidate == candidate)
+        self._of_candidate = lru_cache(KEPT_LOADED)(partial(Enrolment, context, embedder))
         self._lock, self._version = Lock(), -1
         self._photos: dict[str, set[str]] = {}
         self._modes: dict[str, Modes] = {}
         self._gallery = Gallery({}, self._embedder.calibration)
         self._descriptors = lru_cache(CACHED_SKUS)(self._read_descriptors)
+
+    def of(self, candidate: str | None) -> Enrolment:
+        return self._of_candidate(candidate) if candidate else self
 
     def identify(
         self, views: Sequence[tuple[Image, Outline]], stocked: Collection[str] = ()
@@ -65,8 +73,11 @@ class Enrolment:
             seen = extract_sift(image, outline.corners)
             if len(seen) < LEAST_KEYPOINTS:
                 return PrintMatch(*np.zeros((2, len(skus))))
-            latest = ([row.id for row in self.photos(sku)[-MOST_PHOTOS:]] for sku in skus)
-            return match_print(seen, list(map(self._descriptors, skus, map(tuple, latest))))
+            enrolled = ([row.id for row in self.photos(sku) if not row.candidate] for sku in skus)
+            latest = (ids[-MOST_PHOTOS:] for ids in enrolled)
+            return match_print(
+                seen, list(map(self._descriptors, skus, map(tuple, latest), strict=True))
+            )
 
         return self.gallery().identify(embeddings, stocked, rerank)
 
@@ -90,17 +101,25 @@ class Enrolment:
     def locate(self, image: Image) -> Outline:
         return locate(self._context, image)
 
-    def add(self, sku: str, uploads: Sequence[Upload], source: str | None = None) -> int:
+    def add(
+        self,
+        sku: str,
+        uploads: Sequence[Upload],
+        source: str | None = None,
+        visit_id: str | None = None,
+    ) -> int:
         """Enrols all of the photos or none, and says how many are new.
 
-        They replace any that came from an earlier state of the file `source`.
+        They replace any that came from an earlier state of the file `source`. Those that were
+        cut from a visit are erased with it.
         """
         if len(uploads) > MAX_PHOTOS_A_CALL:
             raise TooLargeError(
                 f"{len(uploads)} photos came; send {MAX_PHOTOS_A_CALL} at most a call"
             )
         known, kept = {row.id: row.source for row in self.photos(sku)}, dict[str, bytes]()
-        files = {digest(sku.encode() + b"/" + upload.data): upload for upload in uploads}
+        prefix = f"{self._candidate}/{sku}/" if self._candidate else f"{sku}/"
+        files = {digest(prefix.encode() + upload.data): upload for upload in uploads}
         for file_id, upload in files.items():
             own = [photo_id for photo_id in known if photo_id.partition("-")[0] == file_id]
             if not own or not all(self._files.exists(photo_file(one)) for one in own):
@@ -109,25 +128,39 @@ class Enrolment:
         rows, vectors = [], {}
         for photo_id, jpeg in kept.items():
             image = decode(jpeg)
-            outline = self.locate(image)
+            is_cut = visit_id or self._candidate
+            outline = Outline(corners=WHOLE_PICTURE) if is_cut else self.locate(image)
             vectors[photo_id] = self._embedder.embed_enrolled(self._crop(image, outline))
             self._files.write(photo_file(photo_id), jpeg, durable=True)
             row = {"id": photo_id, "sku": sku, "outline": outline.model_dump(mode="json")}
-            rows.append(row | {"added_at": time.time(), "source": source})
+            origin = {"source": source, "visit_id": visit_id, "candidate": self._candidate}
+            rows.append(row | origin | {"added_at": time.time()})
         if rows:
-            with self._database.write() as session:
-                session.execute(upsert(session, PhotoRow).values(rows).on_conflict_do_nothing())
-                for photo_id, embedded in vectors.items():
-                    self._store_embedding(session, photo_id, embedded)
-                count_up(session, GALLERY_VERSION)
+            self._insert(rows, vectors, visit_id)
         for photo_id, came_from in known.items():
             if source and came_from == source and photo_id.partition("-")[0] not in files:
                 self.remove(sku, photo_id)
         return len(rows)
 
+    def _insert(
+        self, rows: Sequence[Json], vectors: dict[str, Floats], visit_id: str | None
+    ) -> None:
+        try:
+            with self._database.write() as session:
+                if visit_id and find_visit(session, visit_id, lock=True).erased_at:
+                    raise ConflictError(f'the footage of "{visit_id}" has been erased')
+                session.execute(upsert(session, PhotoRow).values(rows).on_conflict_do_nothing())
+                for photo_id, embedded in vectors.items():
+                    self._store_embedding(session, photo_id, embedded)
+                count_up(session, GALLERY_VERSION)
+        except ConflictError, NotFoundError:
+            for photo_id in vectors:
+                self._files.remove(photo_file(photo_id))
+            raise
+
     def photos(self, sku: str) -> list[PhotoRow]:
         with self._database.read() as session:
-            query = select(PhotoRow).where(PhotoRow.sku == sku)
+            query = select(PhotoRow).where(PhotoRow.sku == sku, self._is_ours)
             return list(session.scalars(query.order_by(PhotoRow.added_at, PhotoRow.id)))
 
     def photo(self, sku: str, photo_id: str) -> tuple[Image, Outline]:
@@ -149,6 +182,11 @@ class Enrolment:
         for name in removed:
             self._files.remove(photo_file(name))
 
+    def version(self) -> int:
+        """Counts the changes to the photos."""
+        with self._database.read() as session:
+            return count_of(session, GALLERY_VERSION)
+
     def gallery(self) -> Gallery:
         """Returns the gallery as of the last change that any replica committed."""
         with self._lock:
@@ -157,7 +195,9 @@ class Enrolment:
                 if version == self._version:
                     return self._gallery
                 photos = defaultdict[str, set[str]](set)
-                for sku, photo_id in session.execute(select(PhotoRow.sku, PhotoRow.id)):
+                for sku, photo_id in session.execute(
+                    select(PhotoRow.sku, PhotoRow.id).where(self._is_ours)
+                ):
                     photos[sku].add(photo_id)
             modes = (
                 (sku, self._modes.get(sku) if self._photos.get(sku) == ids else self._fit(sku))
@@ -172,7 +212,8 @@ class Enrolment:
         ours = (EmbeddingRow.photo_id == PhotoRow.id) & (EmbeddingRow.model == self._embedder.key)
         query = select(PhotoRow.id, EmbeddingRow.vectors).outerjoin(EmbeddingRow, ours)
         with self._database.read() as session:
-            rows = session.execute(query.where(PhotoRow.sku == sku).order_by(PhotoRow.id)).all()
+            query = query.where(PhotoRow.sku == sku, self._is_ours)
+            rows = session.execute(query.order_by(~IS_ENROLLED, PhotoRow.id)).all()
         stored = (vectors or self._embed_again(sku, photo_id) for photo_id, vectors in rows)
         shape = -1, self._embedder.dimensions
         photos = [np.frombuffer(one, "<f2").reshape(shape) for one in stored if one]

@@ -87,6 +87,7 @@ class Setup(Value):
     cameras: dict[str, Camera]
     skus: list[str]
     products: dict[str, Product]  # those of `skus` that have a price
+    candidate: str | None = None  # whose models decide the visit
 
 
 class Opening(Body):

@@ -11,6 +11,7 @@ Point = tuple[float, float]  # fractions of the frame
 Box = tuple[float, float, float, float]
 Stage = Literal["detection", "recognition", "behavior", "inspection"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
+RIVAL_SCORE = 0.02  # a candidate below this makes no close call
 
 
 class Message(Value):
@@ -47,6 +48,7 @@ class View(Value):
     frame: Frame
     outline: Outline
     clear: bool = False  # no hand, blur or edge of the frame spoils the outline
+    whole: bool = False  # no edge of the frame cuts it, though a hand may be on it
 
 
 class TrackPoint(Value):
@@ -74,7 +76,13 @@ class Identity(Value):
     def enrolled_chance(self) -> float:
         return sum(one.score for one in self.candidates)
 
-    def weighed(self, fits: Mapping[str, float]) -> "Identity":
+    @property
+    def rivals(self) -> list[str]:
+        """Lists the SKUs in a close call; none if it is not one."""
+        likely = [one.sku for one in self.candidates if one.score >= RIVAL_SCORE]
+        return likely if len(likely) > 1 else []
+
+    def weighed(self, fits: Mapping[str, float]) -> Identity:
         """Shifts a close call by Bayes' rule, given how well other evidence fits each rival."""
         if not fits or self.sku is None:
             return self
@@ -101,6 +109,14 @@ class Glimpse(Value):
     frame: Frame
     hands: list[Box]
     product: Box | None
+
+    @property
+    def two_handed(self) -> bool:
+        """Says whether two hands touch the product."""
+        if self.product is None:
+            return False
+        x1, y1, x2, y2 = self.product
+        return sum(a <= x2 and x1 <= c and b <= y2 and y1 <= d for a, b, c, d in self.hands) > 1
 
 
 class Handling(Value):
@@ -150,7 +166,15 @@ class Track(Value):
     inspection: Inspection | None = None
     maps: list[Map] = []
 
-    def crossing(self, leg: Leg, chance: float) -> "Track":
+    @property
+    def needs_inspecting(self) -> bool:
+        """Says whether it has a clear view, or a gripped one in a close call or a return."""
+        if not self.crossings or not self.identity:
+            return False
+        at_stake = self.identity.rivals or self.crossings[-1].type == "return"
+        return any(view.clear or (view.whole and at_stake) for view in self.views)
+
+    def crossing(self, leg: Leg, chance: float) -> Track:
         """Gives the track with its chance of having crossed on that leg."""
         crossings = [Crossing(type=leg.type, t_ms=leg.t_ms)] if chance >= 0.5 else []
         suspicion = None if crossings else "faint"
@@ -164,6 +188,7 @@ class Findings(Message):
 
     skus: list[str]
     complete: bool  # False while more footage could still change the answer
+    provisional: bool = False  # the door is still open: stages work ahead, and nothing is billed
     answers: dict[Stage, Literal["ok", "abstain", "failed"]]
     models: dict[str, str] = {}  # of the stages that it has been through
     reasons: list[Reason] = []
@@ -177,7 +202,14 @@ class Findings(Message):
             self.legs.append(leg.model_copy(update={"tracks": list(places)}))
             self.tracks.extend(tracks)
 
-    def failed(self, stage: Stage, cause: str) -> "Findings":
+    def has_work_for(self, stage: Stage) -> bool:
+        if stage == "behavior":
+            return bool(self.glimpses)
+        if stage == "inspection":
+            return not self.provisional and any(track.needs_inspecting for track in self.tracks)
+        return bool(self.tracks)
+
+    def failed(self, stage: Stage, cause: str) -> Findings:
         reason = Reason(code=ReasonCode.STAGE_FAILED, message=f"{stage} failed: {cause}")
         return self.model_copy(
             update={

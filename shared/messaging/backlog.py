@@ -34,7 +34,7 @@ def _partition(bus: Bus, key: str, reader: str) -> Backlog:
         consumers = bus.redis.xinfo_consumers(key, reader)
     except REDIS_OUTAGES:
         raise
-    except (ResponseError, ValueError):  # no worker has made the stream or its group yet
+    except ResponseError, ValueError:  # no worker has made the stream or its group yet
         return Backlog()
     unread = bus.redis.xrange(key, b"(" + group["last-delivered-id"], "+", 1)
     return Backlog(

@@ -7,12 +7,12 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Thread
-from typing import Generic
 
 from pydantic import ValidationError
 from redis.exceptions import ResponseError
 
-from cabinet.shared.messaging.streams import BODY, DEAD_LETTERS, Bus, M, Stream
+from cabinet.shared.domain.findings import Message
+from cabinet.shared.messaging.streams import BODY, DEAD_LETTERS, Bus, Stream
 from cabinet.shared.storage.outages import OUTAGES, REDIS_OUTAGES, describe
 from cabinet.shared.telemetry.logs import current_visit
 from cabinet.shared.telemetry.metrics import MESSAGE_SECONDS, MESSAGES
@@ -28,7 +28,7 @@ FORGET_CONSUMER_MS = 3_600_000
 LAST_ID = f"{2**63}-0"
 
 
-class Consumer(Generic[M]):
+class Consumer[M: Message]:
     """Feeds one partition to `handle`, which must store or publish its result before it returns.
 
     `give_up` hears of a message that goes to the dead letters, with the cause.

@@ -14,6 +14,8 @@ class FramesStored(Message):
     camera: Camera
     kind: Kind
     seqs: list[int]
+    skus: list[str] = []
+    candidate: str | None = None
 
 
 class FootageEnded(Message):
@@ -26,6 +28,7 @@ class FootageEnded(Message):
     counts: dict[str, int] | None  # what the firmware declared; None if it never closed the visit
     locked_ms: int | None = None  # the door stayed unlocked at least until then
     stayed_locked: bool = False
+    candidate: str | None = None
 
 
 class Request(Message):

@@ -1,7 +1,7 @@
 """The Redis streams between the services."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 from zlib import crc32
 
 from pydantic import TypeAdapter
@@ -11,10 +11,8 @@ from redis.connection import DefaultParser
 from redis.exceptions import ConnectionError, ReadOnlyError, TimeoutError
 from redis.retry import Retry
 
-from cabinet.shared.domain.findings import Findings, Message
+from cabinet.shared.domain.findings import STAGES, Findings, Message
 from cabinet.shared.messaging.messages import Footage, Request
-
-M = TypeVar("M", bound=Message)
 
 BODY = b"body"
 DEAD_LETTERS = "stream:dead"
@@ -24,7 +22,7 @@ DefaultParser.EXCEPTION_CLASSES.update(MISCONF=ReadOnlyError, NOREPLICAS=ReadOnl
 
 
 @dataclass(frozen=True)
-class Stream(Generic[M]):
+class Stream[M: Message]:
     name: str
     reader: str  # the consumer group, named for the stage that it feeds
     codec: TypeAdapter[M]
@@ -62,12 +60,22 @@ class Bus:
     def __init__(self, redis: Any, partitions: int = 1) -> None:
         self.redis, self.partitions = redis, partitions
 
-    def keys(self, stream: Stream[M]) -> list[str]:
+    def keys[M: Message](self, stream: Stream[M]) -> list[str]:
         return [stream.key(partition) for partition in range(self.partitions)]
 
-    def publish(self, stream: Stream[M], message: M) -> None:
+    def publish[M: Message](self, stream: Stream[M], message: M) -> None:
         key = stream.key(crc32(message.visit_id.encode()) % self.partitions)
         self.redis.xadd(key, {BODY: stream.codec.dump_json(message)})
+
+    def pass_on(self, findings: Findings) -> None:
+        """Sends findings to the next stage that has something to judge. The others abstain."""
+        for stage, stream in zip(STAGES[1:], (TRACKED, RECOGNISED, WATCHED), strict=True):
+            if stage not in findings.answers:
+                if findings.has_work_for(stage):
+                    return self.publish(stream, findings)
+                answers = {**findings.answers, stage: "abstain"}
+                findings = findings.model_copy(update={"answers": answers})
+        return None if findings.provisional else self.publish(INSPECTED, findings)
 
     def reply(self, request: Message, answer: str) -> None:
         key = f"reply:{request.visit_id}"

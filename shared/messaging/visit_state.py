@@ -18,6 +18,7 @@ LATE_FOOTAGE_SECONDS = 24 * 3600  # how long missing frames may still decide a r
 AFTER_SEAL_SECONDS = 30  # longer than any upload that was under way when the visit was decided
 OVERLAP_MS = 150  # of two segments, that is put down to their start_ms being a little off
 SEGMENT = TypeAdapter(list[Frame])
+MEMO = "memo"
 CAMERA_KEYS = "frames", "spans", "segments"
 
 # All of an upload or none of it. ARGV is the time, the expiry, then seq, signature, frame triples.
@@ -183,6 +184,6 @@ class VisitState:
         """Lets the keys go, once the evidence file holds what must last."""
         keys = [self._key(part, camera) for camera in cameras for part in CAMERA_KEYS]
         pipeline = self._redis.pipeline(transaction=False)
-        for key in (*keys, *map(self._key, ("uploaded", "closed"))):
+        for key in (*keys, *map(self._key, ("uploaded", "closed", MEMO))):
             pipeline.expire(key, AFTER_SEAL_SECONDS)
         pipeline.execute()

@@ -79,7 +79,9 @@ def current_setup(session: Session, cabinet: CabinetRow, at: float | None = None
         if row.sku in products and row.price is not None:
             priced = {"name": products[row.sku].name, "price": row.price, "currency": row.currency}
             products[row.sku] = Product.model_validate(priced)
-    return Setup(cameras=config.cameras, skus=config.skus, products=products)
+    return Setup(
+        cameras=config.cameras, skus=config.skus, products=products, candidate=cabinet.candidate
+    )
 
 
 def main_currency(setup: Setup) -> str | None:

@@ -76,6 +76,22 @@ class CabinetRow(Base):
     shadow: Mapped[bool] = mapped_column(server_default=false())
     health: Mapped[Json | None]  # from its heartbeats
     warmest_c: Mapped[float | None]  # in place of the fleet's setting
+    # Those promoted here and not rolled back, in order.
+    candidates: Mapped[list[str] | None] = mapped_column(JSON(none_as_null=True))
+
+    @property
+    def candidate(self) -> str | None:
+        return self.candidates[-1] if self.candidates else None
+
+
+class CandidateRow(Base):
+    """A `Candidate`. Orders name it, so it never changes."""
+
+    __tablename__ = "candidates"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    card: Mapped[Json]
+    added_at: Mapped[float]
 
 
 class SetupRow(Base):
@@ -259,6 +275,11 @@ class PhotoRow(Base):
     outline: Mapped[Json]
     added_at: Mapped[float]
     source: Mapped[str | None]  # the file's name, if it was onboarded by that
+    visit_id: Mapped[str | None] = mapped_column(index=True)  # if it was cut from one
+    candidate: Mapped[str | None]  # if it is a view that only that candidate's gallery has
+
+
+IS_ENROLLED = PhotoRow.candidate.is_(None)
 
 
 class EmbeddingRow(Base):

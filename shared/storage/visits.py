@@ -45,4 +45,5 @@ def footage_ended(visit: VisitRow, setup: Setup) -> FootageEnded:
         counts=visit.counts,
         stayed_locked=visit.stayed_locked,
         locked_ms=visit.locked_ms,
+        candidate=setup.candidate,
     )

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -21,13 +21,11 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 from cabinet.shared.errors import InputError
 from cabinet.shared.telemetry.progress import progress
 
-Net = TypeVar("Net", bound=nn.Module)
-Batch = TypeVar("Batch")
-
 CHECKPOINT, HISTORY = "checkpoint.pt", "losses.jsonl"
 CHECKPOINT_SECONDS = 60
 WARM_UP_SHARE = 0.03
 AVERAGE_EVERY, AVERAGE_DECAY = 4, 0.98
+ECHOES, ECHO_POOL = 4, 150  # a batch serves this often, spread among this many batches
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def fit(
+def fit[Net: nn.Module, Batch](
     network: Net,
     groups: Sequence[Group],
     batches: Callable[[int], Iterable[Batch]],
@@ -93,6 +91,8 @@ def fit(
         for name, value in terms.items():
             recent[name].append(value.detach())
         now = time.monotonic()
+        if step == start:  # starting the workers must not use up the warm-up
+            began = now - spent
         done = _done(plan, step + 1, now - began)
         if step % AVERAGE_EVERY == 0 or done >= 1:
             average.update_parameters(network)
@@ -162,7 +162,7 @@ def _save(
         print(json.dumps({"step": step, "seconds": round(seconds), **means}), file=history)
 
 
-class _Supply(IterableDataset[Batch]):
+class _Supply[Batch](IterableDataset[Batch]):
     def __init__(self, make: Callable[[Generator], Iterator[Batch]], seed: int) -> None:
         self._make, self._seed = make, seed
 
@@ -172,7 +172,7 @@ class _Supply(IterableDataset[Batch]):
         return self._make(np.random.default_rng([self._seed, worker.id if worker else 0]))
 
 
-def supplied(
+def supplied[Batch](
     make: Callable[[Generator], Iterator[Batch]], plan: Plan
 ) -> Callable[[int], Iterable[Batch]]:
     """For `fit`: named tuples of tensors that the plan's workers make, moved to the device."""
@@ -182,6 +182,8 @@ def supplied(
             _Supply(make, seed),
             batch_size=None,
             num_workers=plan.workers,
+            # Any other way of starting them would pickle gigabytes of pictures for each.
+            multiprocessing_context="fork" if plan.workers else None,
             pin_memory=device().type == "cuda",
             in_order=plan.minutes is None,
         )
@@ -189,3 +191,13 @@ def supplied(
             yield type(batch)(*(part.to(device(), non_blocking=True) for part in batch))
 
     return batches
+
+
+def echoed[Batch: tuple[Tensor, ...]](batches: Iterable[Batch], seed: int) -> Iterator[Batch]:
+    """Repeats batches through a shuffle buffer to spare a frozen backbone: Choi's data echoing."""
+    pool, rng = list[Any](), np.random.default_rng(seed)
+    for batch in batches:
+        kind: Any = type(batch)
+        pool += [kind(*(part.clone() for part in batch))] * ECHOES  # frees the shared memory
+        for _ in range(ECHOES - (len(pool) < ECHO_POOL * ECHOES)):
+            yield pool.pop(rng.integers(len(pool)))

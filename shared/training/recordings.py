@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from cabinet.shared.errors import InputError, explain
 from cabinet.shared.vision.images import check, image_files
 from cabinet.shared.vision.video import Picture, numbering, video_pictures
-
-T = TypeVar("T")
 
 
 def read_recording(source: Path, fps: float) -> Iterator[Picture]:
@@ -31,7 +28,7 @@ def read_recording(source: Path, fps: float) -> Iterator[Picture]:
         yield Picture(seq, t_ms, data)
 
 
-def read_label(file: Path, shape: type[T]) -> T:
+def read_label[T](file: Path, shape: type[T]) -> T:
     try:
         return TypeAdapter(shape).validate_json(file.read_text("utf-8-sig", "replace"))
     except ValidationError as error:

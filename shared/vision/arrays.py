@@ -1,10 +1,10 @@
 """Names for the arrays that pass between modules."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
 # OpenCV's stubs give no element types, so these say what an array is for and no more.
-Image: TypeAlias = NDArray[Any]  # (height, width, 3) uint8, BGR
-Mask: TypeAlias = NDArray[Any]  # (height, width) uint8, 0 or 1
-Floats: TypeAlias = NDArray[Any]
+type Image = NDArray[Any]  # (height, width, 3) uint8, BGR
+type Mask = NDArray[Any]  # (height, width) uint8, 0 or 1
+type Floats = NDArray[Any]

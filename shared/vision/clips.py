@@ -68,7 +68,9 @@ def write_video(target: Path | IO[bytes], frames: Iterable[tuple[int, Image]]) -
         latest = -1
         for t_ms, image in frames:
             if latest < 0:
-                stream.height, stream.width = (side + side % 2 for side in image.shape[:2])
+                stream.codec_context.height, stream.codec_context.width = (
+                    side + side % 2 for side in image.shape[:2]
+                )
             frame = av.VideoFrame.from_ndarray(image, "bgr24")
             frame.pts = latest = max(t_ms, latest + 1)
             frame.time_base = Fraction(1, 1000)

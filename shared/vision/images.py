@@ -28,6 +28,9 @@ REDUCTIONS = {
 DAMAGE = (SyntaxError, OSError, ValueError, EOFError, RuntimeError)  # as the decoders report it
 
 register_heif_opener()
+PIL.Image.MAX_IMAGE_PIXELS = (
+    None  # every header is held to a lower limit here, which names the size
+)
 
 
 class NotAPictureError(InputError):
@@ -55,8 +58,6 @@ def _header(data: bytes, name: str, most_pixels: int = MAX_PIXELS) -> PIL.Image.
     except PIL.UnidentifiedImageError as error:
         kinds = "not a JPEG or PNG, nor a whole WebP, AVIF, HEIC or BMP"
         raise NotAPictureError(f"{name} is {kinds if data else 'empty'}") from error
-    except PIL.Image.DecompressionBombError as error:
-        raise TooLargeError(f"{name} is past the limit of {most_pixels:,} pixels") from error
     except DAMAGE as error:
         if end in data:
             raise InputError(f"{name} has a damaged or unsupported header: {error}") from error

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import onnxruntime
 from pydantic import BaseModel, ValidationError
@@ -17,7 +17,6 @@ MODEL_FILE, INT8_FILE, CARD_FILE = "model.onnx", "model.int8.onnx", "card.json"
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 # Trying every convolution algorithm would stall the first call with each new batch size.
 PROVIDER_OPTIONS = {"cpu": {}, "cuda": {"cudnn_conv_algo_search": "HEURISTIC"}}
-Card = TypeVar("Card", bound=BaseModel)
 
 
 def file_hash(path: Path) -> str:
@@ -80,7 +79,7 @@ class Model:
         providers = [(self.provider, PROVIDER_OPTIONS[self.device])]
         return onnxruntime.InferenceSession(graph, options, providers)
 
-    def read_card(self, card_type: type[Card]) -> Card:
+    def read_card[Card: BaseModel](self, card_type: type[Card]) -> Card:
         """Parses the card's own fields, refusing a folder that this release cannot serve."""
         try:
             return card_type.model_validate(self.card)
@@ -91,7 +90,7 @@ class Model:
                 f"make it again with `cabinet train {name}`"
             ) from error
 
-    def beside(self, name: str | Path) -> "Model":
+    def beside(self, name: str | Path) -> Model:
         """Loads a second graph on the same device. A name is of a folder inside this model's."""
         return Model(self.folder / name, self.device, self._threads)
 

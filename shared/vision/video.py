@@ -89,7 +89,8 @@ def open_video(file: IO[bytes]) -> InputContainer:
         raise InputError("this MP4 fragment has no header; put the init segment before each one")
     bare = head.startswith(JPEG_START)
     options = {"format_whitelist": FORMATS, "max_pixels": str(MAX_FRAME_PIXELS)}
-    return av.open(file, "r", "mjpeg" if bare else None, options)
+    # Probing would otherwise decode seconds of it, which costs more than all else that we do.
+    return av.open(file, "r", "mjpeg" if bare else None, options | {"skip_frame": "all"})
 
 
 def survey(container: InputContainer) -> list[float]:
@@ -97,8 +98,9 @@ def survey(container: InputContainer) -> list[float]:
     if not container.streams.video or container.streams.video[0].codec_context is None:
         raise InputError("the file holds no video that can be decoded")
     stream, times, span = container.streams.video[0], list[float](), list[float]()
-    if stream.width * stream.height > MAX_FRAME_PIXELS:
-        size = f"{stream.width}x{stream.height}"
+    codec = stream.codec_context
+    size = f"{codec.width}x{codec.height}"
+    if codec.width * codec.height > MAX_FRAME_PIXELS:
         raise TooLargeError(f"the video is {size}; the limit is {MAX_FRAME_PIXELS:,} pixels")
     declared = (container.duration or 0) / av.time_base
     if container.format.name == "avi":  # its duration is worked out from what is left of it
@@ -120,10 +122,10 @@ def survey(container: InputContainer) -> list[float]:
             )
     times.sort()
     # A still scene makes a huge video small.
-    pixels = len(times) * stream.width * stream.height
-    if stream.codec_context.name != "mjpeg" and pixels > MAX_DECODED_PIXELS:
+    pixels = len(times) * codec.width * codec.height
+    if codec.name != "mjpeg" and pixels > MAX_DECODED_PIXELS:
         raise TooLargeError(
-            f"the video has {len(times):,} frames of {stream.width}x{stream.height}; the limit is "
+            f"the video has {len(times):,} frames of {size}; the limit is "
             f"{MAX_DECODED_PIXELS:,} pixels in all. Make it smaller, or post it as frames"
         )
     # The header's count of frames includes those that an edit hides, or that a camera dropped.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Request
@@ -19,8 +19,6 @@ MAX_PARTS = 2000
 HELD_LIMIT = 200 * MEGABYTE  # of all the pictures that one process is receiving
 SMALL_BODY = 5 * MEGABYTE  # a second of frames; let through even past that
 
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
 _DECODERS = CapacityLimiter(2)
 
 
@@ -64,7 +62,7 @@ def raise_limit(request: Request, limit: int, in_memory: bool = True) -> None:
     request.state.body_limit = limit, in_memory
 
 
-async def decoding(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+async def decoding[*Arguments, T](work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     """Runs work that holds whole pictures, off the event loop and only a few at a time."""
     return await to_thread.run_sync(work, *arguments, limiter=_DECODERS)
 

@@ -7,6 +7,7 @@ import pytest
 
 from cabinet.datasets.simulated import CAMERA
 from cabinet.local.child import running_system
+from cabinet.services.capture.closing import Closing
 from cabinet.services.capture.intake import Intake
 from cabinet.services.checkout.catalogue.editing import put_cabinet
 from cabinet.services.checkout.evidence.retention import (
@@ -78,7 +79,7 @@ def test_a_deadline_keeps_the_footage_and_a_stale_result_replaces_nothing(tmp_pa
     intake, worker = Intake(context), CheckoutWorker(context, OrderNotifier(context.bus))
     intake.open(Opening(visit_id="v", cabinet_id="c"))
     intake.add_frames(caller, "v", CAMERA, [Picture(0, 0, encode_jpeg(np.zeros((9, 9, 3), "u1")))])
-    intake.close(caller, "v", {CAMERA: 1}, None)
+    intake.close(caller, "v", Closing(frames={CAMERA: 1}))
 
     def revision():
         with context.database.read() as session:

@@ -59,7 +59,7 @@ def without_additions(new, old):
     if isinstance(new, dict) and isinstance(old, dict):
         return {name: without_additions(new[name], old[name]) for name in new if name in old}
     if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
-        return list(map(without_additions, new, old))
+        return list(map(without_additions, new, old, strict=True))
     return new
 
 

@@ -35,7 +35,8 @@ def faults(tenths):
         n: Frame(seq=n, t_ms=100 * n, blob="", offset=0, length=0, digest=str(n))
         for n in range(len(tenths))
     }
-    video = ScannedVideo.of("top", CAMERA, frames, dict(enumerate(map(scans.get, tenths))))
+    live = {n: scans[mark].model_copy(update={"checksum": n}) for n, mark in enumerate(tenths)}
+    video = ScannedVideo.of("top", CAMERA, frames, live)
     return [one.code for one in video_faults(video, list(frames.values()))]
 
 

@@ -25,8 +25,12 @@ def filmed(kind, codec="libx264", times=range(FRAMES), turn=None, **options):
     file = io.BytesIO()
     with av.open(file, "w", kind, options) as container:
         stream = container.add_stream(codec, FPS, {"x265-params": "log-level=none"})
-        stream.width, stream.height, stream.bit_rate = 128, 96, 2_000_000
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.width, stream.codec_context.height, stream.codec_context.bit_rate = (
+            128,
+            96,
+            2_000_000,
+        )
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         if turn:
             stream.set_display_rotation(*turn)
         for number in times:

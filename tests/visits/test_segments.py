@@ -30,7 +30,7 @@ def segment(images, kind="mpegts", **coding):
     with av.open(file := io.BytesIO(), "w", form, options) as container:
         coding = {"preset": "veryfast", "x265-params": "log-level=none:pools=none", **coding}
         stream = container.add_stream(codec, 25, coding)
-        stream.height, stream.width = images[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         for number, image in enumerate(images):
             frame = av.VideoFrame.from_ndarray(image, "bgr24")
             frame.pts, frame.time_base = number, Fraction(1, 25)

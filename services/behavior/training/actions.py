@@ -26,14 +26,16 @@ from cabinet.services.behavior.evaluation import Example
 from cabinet.services.behavior.training.hoi import Network, harm_logits
 from cabinet.shared.errors import InputError
 from cabinet.shared.training.export import amend_card, export, read_weights
-from cabinet.shared.training.loop import Group, Plan, fit, supplied
+from cabinet.shared.training.loop import Group, Plan, device, fit, supplied
 from cabinet.shared.vision.arrays import Floats
 from cabinet.shared.vision.runtime import Model
 from cabinet.simulation.camera import relight
+from cabinet.simulation.sprites import one_of
 
 AXES = {name: {0: "batch"} for name in (*Clip._fields, "chances", "harm")}
 VALIDATION_EVERY = 7
-PATCHES_EVERY = 4  # batches; the rest teach motion alone, at a fraction of the cost
+PATCHES_EVERY, GPU_PATCHES_EVERY = 4, 2  # batches; the rest teach motion alone, and cost far less
+REAL_WEIGHT, REAL_MOTION_SHARE = 3, 0.4
 FALSE_ALARMS = 0.004  # of innocent clips; the damage model adds its own
 THRESHOLDS = (0.8, 0.99)  # a few validation clips must not set it just anywhere
 
@@ -67,10 +69,27 @@ def augment(rng: Generator, clip: Clip, order: Floats) -> Clip:
     return Clip(boxes, paced, lit.reshape(patches.shape) * there)
 
 
-def generate_batches(examples: Sequence[Example], size: int, rng: Generator) -> Iterator[Clips]:
+def with_real_motion(rng: Generator, clip: Clip, real: Clip) -> Clip:
+    """Lays a real hand's wandering, and the detector's unsteady boxes, under a simulated clip."""
+    boxes, path = clip.boxes.copy(), np.roll(real.boxes[:, 0], rng.integers(STEPS), axis=0)
+    size, its_size = (np.median(one[:, 2:4]) for one in (boxes[:, 0], path))
+    present, share = boxes[..., 2:3] > 0, rng.uniform(0.2, 0.7)
+    drift = ((path[:, :2] - path[:, :2].mean(axis=0)) / its_size).clip(-1, 1)
+    boxes[..., :2] += present * (share * size * drift[:, None])
+    boxes[:, 0, 2:4] *= (path[:, 2:4] / np.median(path[:, 2:4], axis=0)).clip(0.5, 2) ** share
+    return clip._replace(boxes=boxes)
+
+
+def generate_batches(
+    examples: Sequence[Example], size: int, patches_every: int, rng: Generator
+) -> Iterator[Clips]:
+    real = [one.clip for one in examples if one.clip and not one.simulated]
+    weights = np.array([1 if one.simulated else REAL_WEIGHT for one in examples], float)
     for number in count():
-        rows, side = [], 0 if number % PATCHES_EVERY else PATCH
-        for one in (examples[n] for n in rng.integers(len(examples), size=size)):
+        rows, side = [], 0 if number % patches_every else PATCH
+        for one in (
+            examples[n] for n in rng.choice(len(examples), size, p=weights / weights.sum()).tolist()
+        ):
             shaken = np.arange(STEPS) + rng.normal(0, 0.4, STEPS)
             order = np.sort(shaken.round().clip(0, STEPS - 1)).astype(int)
             # Run backwards, a product that is put back is still put back.
@@ -78,7 +97,10 @@ def generate_batches(examples: Sequence[Example], size: int, rng: Generator) -> 
             unsaid = one.harm_ms is None and one.behavior in BEHAVIORS[HARMFUL]
             harming = [-1.0 if unsaid else one.harming(one.steps[n]) for n in order]
             assert one.clip
-            clip = augment(rng, one.clip._replace(patches=one.clip.patches[:, :, :side]), order)
+            clip = one.clip._replace(patches=one.clip.patches[:, :, :side])
+            if real and one.simulated and rng.random() < REAL_MOTION_SHARE:
+                clip = with_real_motion(rng, clip, one_of(rng, real))
+            clip = augment(rng, clip, order)
             rows.append((*clip, BEHAVIORS.index(one.behavior), np.array(harming, "f")))
         yield Clips(*(torch.from_numpy(np.array(part)) for part in zip(*rows, strict=True)))
 
@@ -110,7 +132,8 @@ def train(
         )
         return {**network.class_losses(graph, temporal, batch.classes), "when": 4 * when}
 
-    supply = partial(generate_batches, taught, plan.batch_size)
+    patches_every = PATCHES_EVERY if device().type == "cpu" else GPU_PATCHES_EVERY
+    supply = partial(generate_batches, taught, plan.batch_size, patches_every)
     fit(network, [Group(network.parameters())], supplied(supply, plan), losses, plan, out)
     harmful = (one for one in usable if one.behavior in BEHAVIORS[HARMFUL])
     described = {**card, "simulated": all(x.simulated for x in harmful)}

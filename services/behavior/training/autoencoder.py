@@ -2,66 +2,50 @@
 
 from typing import NamedTuple
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cabinet.shared.training.backbone import SPREAD, Pixels, convolution, folded
+from cabinet.services.behavior.damage import DIMENSIONS
+from cabinet.shared.training.backbone import SPREAD, convolution
 from cabinet.shared.vision.images import GREY
 
-BACKBONE, DIMENSIONS = "resnet18.a1_in1k", 128 + 256
 READ_ITEMS = 6  # the softmax is over these nearest items; at its temperature the rest get nothing
 TEMPERATURE = 0.02
 LEAST_CONFIDENCE = 0.5
-
-
-class Encoder(nn.Module):
-    """It is frozen, so a SKU's memory needs no training. It also replaces the paper's VGG."""
-
-    def __init__(self, pretrained: bool) -> None:
-        super().__init__()
-        self.pixels = Pixels()
-        body = timm.create_model(BACKBONE, pretrained, features_only=True, out_indices=(2, 3))
-        Pixels.adapt(body)
-        self.body = folded(body.eval()).requires_grad_(False)
-
-    def forward(self, images: Tensor) -> Tensor:
-        """Gives each cell of 8 pixels a code of unit length."""
-        fine, coarse = (
-            functional.avg_pool2d(x, 3, 1, 1).float() for x in self.body(self.pixels(images))
-        )
-        coarse = functional.interpolate(coarse, scale_factor=2.0, mode="bilinear")
-        return torch.cat([functional.normalize(fine), functional.normalize(coarse)], 1).mul(
-            0.5**0.5
-        )
+FINER = 4  # doubts along each side of a code's cell
+SAME = 0.02  # a distance that noise alone gives; it is added before two are compared
 
 
 class Recalled(NamedTuple):
     pixels: Tensor  # rebuilt at half resolution, normalised
-    distance: Tensor  # from each code to the nearest item
-    doubt: Tensor  # the log-odds against its being normal
+    distance: Tensor  # from each code to the nearest item: the log of its ratio to the usual one
+    doubt: Tensor  # the log-odds against each place being normal
     weights: Tensor  # that the nearest item has in the reading
 
 
 class Decoder(nn.Module):
+    """The encoder is the frozen backbone, so a SKU's memory needs no training."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.own, self.changed = convolution(DIMENSIONS, 24, 1), convolution(DIMENSIONS, 64, 1)
-        self.confidence = nn.Sequential(convolution(24 + 64 + 3, 64), convolution(64, 64))
-        self.wider = nn.Sequential(convolution(64, 64, stride=2), convolution(64, 64))
-        self.doubt = nn.Sequential(convolution(128, 32), nn.Conv2d(32, 1, 1))
+        self.own, self.changed = convolution(DIMENSIONS, 64, 1), convolution(DIMENSIONS, 96, 1)
+        self.confidence = nn.Sequential(convolution(64 + 96 + 4, 96), convolution(96, 96))
+        self.wider = nn.Sequential(convolution(96, 64, stride=2), convolution(64, 64))
+        self.doubt = nn.Sequential(
+            convolution(96 + 64, 64), nn.Conv2d(64, FINER**2, 3, padding=1), nn.PixelShuffle(FINER)
+        )
         self.enter = convolution(2 * DIMENSIONS, 96, 1)
-        self.bottom = nn.Sequential(convolution(96, 96, stride=2), convolution(96, 96))
+        self.bottom = nn.Sequential(convolution(96, 64, stride=2), convolution(64, 64))
         self.up = nn.Sequential(
-            convolution(192, 64),
+            convolution(96 + 64, 64),
             nn.Upsample(scale_factor=2.0),
             convolution(64, 32),
-            nn.Conv2d(32, 12, 3, padding=1),
-            nn.PixelShuffle(2),
+            nn.Conv2d(32, 48, 3, padding=1),
+            nn.PixelShuffle(4),
         )
 
-    def recall(self, codes: Tensor, memory: Tensor, guided: Tensor) -> Recalled:
+    def recall(self, codes: Tensor, memory: Tensor, coverage: Tensor, guided: Tensor) -> Recalled:
         """`memory` is (batch, items, dimensions), and `guided` 1 or 0 for each picture."""
         batch, _, rows, columns = codes.shape
         with torch.autocast(codes.device.type, enabled=False):
@@ -70,25 +54,27 @@ class Decoder(nn.Module):
             )
             weights = (near / TEMPERATURE).softmax(2)
             chosen = memory[torch.arange(batch, device=codes.device)[:, None, None], items]
-            read = (weights[:, :, None] @ chosen)[:, :, 0].transpose(1, 2).reshape(codes.shape)
+            read = (weights[..., None] * chosen).sum(2).transpose(1, 2).reshape(codes.shape)
             # The weights 1 - w over all items, normalised.
             contrary = (memory.sum(1)[..., None, None] - read) / (memory.shape[1] - 1)
-        distance = 1 - near[..., 0].view(batch, 1, rows, columns)
-        usual = distance.mean((2, 3), keepdim=True).expand_as(distance)
+        distance, shown = 1 - near[..., 0].view(batch, 1, rows, columns), coverage[:, None]
+        logs = (distance.clamp(min=0) + SAME).log()
+        usual = (logs * shown).sum((2, 3), keepdim=True) / (shown.sum((2, 3), keepdim=True) + 1e-3)
+        unusual = (logs - usual) * (shown > 0)
         signs = [self.own(codes), self.changed((codes - read).abs())]
-        seen = self.confidence(
-            torch.cat([*signs, 10 * distance, 10 * usual, 10 * (distance - usual)], 1)
-        )
+        levels = [10 * distance * shown, usual.expand_as(logs) + 2, 2 * unusual, shown]
+        seen = self.confidence(torch.cat([*signs, *levels], 1))
         doubt = self.doubt(_joined(seen, self.wider(seen))).float()
-        doubted = ((-doubt).sigmoid() < LEAST_CONFIDENCE) * guided.view(-1, 1, 1, 1)
+        confidence = (-functional.avg_pool2d(doubt, FINER)).sigmoid()
+        doubted = (confidence < LEAST_CONFIDENCE) * guided.view(-1, 1, 1, 1)
         x = self.enter(torch.cat([codes * (1 - doubted), torch.lerp(read, contrary, doubted)], 1))
         pixels = self.up(_joined(x, self.bottom(x))).float()
-        return Recalled(
-            pixels, distance[:, 0], doubt[:, 0], weights[..., 0].view(doubt[:, 0].shape)
-        )
+        return Recalled(pixels, unusual[:, 0], doubt[:, 0], weights[..., 0].view(coverage.shape))
 
-    def forward(self, codes: Tensor, memory: Tensor, guided: Tensor) -> tuple[Tensor, ...]:
-        pixels, distance, doubt, _ = self.recall(codes, memory, guided)
+    def forward(
+        self, codes: Tensor, memory: Tensor, coverage: Tensor, guided: Tensor
+    ) -> tuple[Tensor, ...]:
+        pixels, distance, doubt, _ = self.recall(codes, memory, coverage, guided)
         return (pixels * SPREAD + GREY).clamp(0, 255).permute(0, 2, 3, 1).byte(), distance, doubt
 
 

@@ -1,27 +1,31 @@
 """Trains the damage model on normal pictures and made-up blemishes, and fixes its fusion."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import cycle
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.optimize import minimize
+from scipy.special import logit
 from torch import Tensor
 from torch.nn import functional
 
 from cabinet.services.behavior.damage import (
-    ENCODER,
+    DIMENSIONS,
     STRIDE,
     TERMS,
     DamageCard,
     DamageModel,
     Fusion,
     MaskedCrop,
+    encode,
     erode_region,
     fuse_maps,
 )
-from cabinet.services.behavior.training.autoencoder import Decoder, Encoder
+from cabinet.services.behavior.training.autoencoder import FINER, Decoder
 from cabinet.services.behavior.training.episodes import (
     JUDGED,
     Augmenter,
@@ -31,29 +35,36 @@ from cabinet.services.behavior.training.episodes import (
 )
 from cabinet.shared.errors import InputError
 from cabinet.shared.telemetry.progress import progress
+from cabinet.shared.training.backbone import Pixels, folded
 from cabinet.shared.training.export import amend_card, export
-from cabinet.shared.training.loop import Group, Plan, device, fit, supplied
+from cabinet.shared.training.loop import Group, Plan, device, echoed, fit, supplied
 from cabinet.shared.vision.arrays import Floats
 from cabinet.shared.vision.runtime import Model
+from cabinet.shared.vision.subsampling import subsample
 
 GRID = {0: "batch", 2: "rows", 3: "columns"}
 MAP = {0: "batch", 1: "rows", 2: "columns"}
-ENCODER_AXES = {"images": {0: "batch", 1: "height", 2: "width"}, "codes": GRID}
-DECODER_AXES = {
+AXES = {
     "codes": GRID,
     "memory": {0: "batch", 1: "items"},
+    "coverage": MAP,
     "guided": {0: "batch"},
     "rebuilt": {0: "batch", 1: "half_height", 2: "half_width"},
     "distance": MAP,
-    "doubt": MAP,
+    "doubt": {0: "batch", 1: "fine_rows", 2: "fine_columns"},
 }
 HINT_SHARE = 0.7  # the paper's lambda
 LEAST_PICTURES = 3
-VALIDATION_EVERY, VALIDATION_TRIALS = 6, 500
-# Of intact validation pictures, at the threshold. Pictures from another day raise many more.
-FALSE_ALARMS = 0.002
-UNCALIBRATED = DamageCard(fusion=Fusion(bias=0), threshold=1)
-Trial = tuple[Floats, MaskedCrop, Floats]  # the maps, what was judged, and where it was damaged
+VALIDATION_EVERY, VALIDATION_TRIALS, VALIDATION_PHOTOS = 6, 600, 5
+FALSE_ALARMS = 0.01  # of intact validation pictures, at the threshold
+UNCALIBRATED = DamageCard(fusion=Fusion(bias=0), usual=0, slope=0, margin=0)
+
+
+class Trial(NamedTuple):
+    maps: Floats
+    judged: MaskedCrop
+    damaged: Floats  # where
+    product: int
 
 
 def split(normals: Normals) -> tuple[Normals, Normals]:
@@ -69,65 +80,80 @@ def split(normals: Normals) -> tuple[Normals, Normals]:
     return taught, [found[1::VALIDATION_EVERY] for found in normals]
 
 
-def train(normals: Normals, plan: Plan, card: Mapping[str, object], out: Path) -> None:
+def train(
+    normals: Normals, backbone: Model, plan: Plan, card: Mapping[str, object], out: Path
+) -> None:
     taught, held_out = split(normals)
-    export_and_calibrate(train_decoder(taught, plan, out), taught, held_out, card, out)
+    decoder = train_decoder(taught, backbone, plan, out)
+    codes = torch.zeros(1, DIMENSIONS, 4, 6)
+    examples = codes, codes.flatten(2).mT, codes[:, 0], torch.ones(1)
+    export(folded(decoder), examples, AXES, card, out)
+    amend_card(out, calibrate(Model(out), backbone, taught, held_out).model_dump())
 
 
-def train_decoder(normals: Normals, plan: Plan, out: Path) -> Decoder:
+def train_decoder(normals: Normals, backbone: Model, plan: Plan, out: Path) -> Decoder:
     torch.manual_seed(plan.seed)
-    encoder, decoder = Encoder(pretrained=True).to(device()), Decoder()
+    decoder = Decoder()
+
+    def encoded(images: Tensor) -> Tensor:
+        return torch.from_numpy(encode(backbone, images.numpy(force=True))).to(device())
+
+    def batches(seed: int) -> Iterator[Episodes]:
+        """Gives episodes with codes in place of pictures, mirrored afresh at each echo."""
+        fresh = (
+            one._replace(
+                judged=encoded(one.judged), remembered=encoded(one.remembered.flatten(0, 1))
+            )
+            for one in supplied(partial(generate_episodes, normals, plan.batch_size), plan)(seed)
+        )
+        for one, axes in zip(echoed(fresh, seed), cycle([[], [1], [2], [1, 2]])):
+            mirrored = (part.flip(axes) for part in (one.intact, one.damaged, one.regions))
+            yield Episodes(one.remembered, one.judged.flip([x + 1 for x in axes]), *mirrored)
 
     def losses(batch: Episodes) -> dict[str, Tensor]:
-        with torch.no_grad():
-            codes, known = encoder(batch.judged), encoder(batch.remembered.flatten(0, 1))
-            memory = known.permute(0, 2, 3, 1).reshape(len(batch.remembered), -1, known.shape[1])
-        guided = torch.arange(len(codes), device=codes.device) % 2.0
-        recalled = decoder.recall(codes, memory.repeat_interleave(JUDGED, dim=0), guided)
+        codes = batch.judged
+        memory = batch.remembered.permute(0, 2, 3, 1).reshape(len(codes) // JUDGED, -1, DIMENSIONS)
         damaged, region = (
-            functional.avg_pool2d(mask.float(), STRIDE) for mask in (batch.damaged, batch.regions)
+            functional.avg_pool2d(mask.float(), STRIDE // FINER)
+            for mask in (batch.damaged, batch.regions)
         )
-        harmed, confidence = (3 * damaged).clamp(max=1), (-recalled.doubt).sigmoid()
+        coverage = functional.avg_pool2d(region, FINER)
+        guided = torch.arange(len(codes), device=codes.device) % 2.0
+        recalled = decoder.recall(codes, memory.repeat_interleave(JUDGED, dim=0), coverage, guided)
+        doubt = functional.avg_pool2d(recalled.doubt, FINER)
         # A doubtful query is given the right item as a hint, and pays for it.
-        hinted = confidence * recalled.weights + 1 - confidence
-        hints = -HINT_SHARE * hinted.log() + (1 - HINT_SHARE) * functional.softplus(recalled.doubt)
-        told = functional.binary_cross_entropy_with_logits(recalled.doubt, harmed, reduction="none")
-        intact = functional.avg_pool2d(encoder.pixels(batch.intact), 2)
+        hinted = (-doubt).sigmoid() * recalled.weights + doubt.sigmoid()
+        hints = -HINT_SHARE * hinted.log() + (1 - HINT_SHARE) * functional.softplus(doubt)
+        told = functional.binary_cross_entropy_with_logits(
+            recalled.doubt, damaged, reduction="none"
+        )
+        # A picture is flagged by its peak, so the peak is taught too.
+        peaks = (recalled.doubt - 30 * (1 - region)).flatten(1).topk(FINER**2).values.mean(1)
+        intact = functional.avg_pool2d(Pixels()(batch.intact), 2)
         return {
             "rebuilt": functional.l1_loss(recalled.pixels, intact),
-            "hints": (hints * region * (1 - harmed)).mean(),
-            "blemishes": 5 * (told * region * (1 + 2 * harmed)).mean(),
+            "hints": (hints * coverage * (functional.max_pool2d(damaged, FINER) == 0)).mean(),
+            "blemishes": 5 * (told * region * (1 + 2 * damaged)).mean(),
+            "peaks": 0.3 * functional.binary_cross_entropy_with_logits(peaks, damaged.amax((1, 2))),
         }
 
-    supply = supplied(partial(generate_episodes, normals, plan.batch_size), plan)
-    return fit(decoder, [Group(decoder.parameters())], supply, losses, plan, out)
+    return fit(decoder, [Group(decoder.parameters())], batches, losses, plan, out)
 
 
-def export_and_calibrate(
-    decoder: Decoder, taught: Normals, held_out: Normals, card: Mapping[str, object], out: Path
-) -> None:
-    """Exports, then fixes the fusion and the threshold through the served model."""
-    encoder, typical = (
-        Encoder(pretrained=True),
-        [one.masked[None] for found in taught for one in found],
-    )
-    images = torch.from_numpy(typical[0])
-    inputs = ({"images": one} for one in typical[:: max(1, len(typical) // 60)])
-    described = {**card, "model": ENCODER, "trunk": ("/body/",)}
-    export(encoder, (images,), ENCODER_AXES, described, out / ENCODER, inputs)
-    codes = encoder(images)
-    export(
-        decoder, (codes, codes.flatten(2).transpose(1, 2), torch.ones(1)), DECODER_AXES, card, out
-    )
-    tried = run_validation(DamageModel(Model(out), UNCALIBRATED), taught, held_out)
+def calibrate(model: Model, backbone: Model, taught: Normals, held_out: Normals) -> DamageCard:
+    """Fixes the fusion, and how a threshold follows a SKU's photos, through the served model."""
+    tried = run_validation(DamageModel(model, UNCALIBRATED, backbone), taught, held_out)
     fusion = fit_fusion(tried, TERMS)
-    intact = [
-        fuse_maps(maps, masked_crop, fusion).score
-        for maps, masked_crop, where in tried
-        if not where.any()
-    ]
-    threshold = round(float(np.quantile(intact, 1 - FALSE_ALARMS)), 6)
-    amend_card(out, DamageCard(fusion=fusion, threshold=threshold).model_dump())
+    intact = [one for one in tried if not one.damaged.any()]
+    peaks = np.array([fuse_maps(one.maps, one.judged, fusion).peak for one in intact])
+    usual = float(np.median(peaks))
+    card = DamageCard(fusion=fusion, usual=round(usual, 4), slope=1, margin=0)
+    served = DamageModel(model, card, backbone)
+    levels = [served.remember(subsample(known, VALIDATION_PHOTOS)).threshold for known in taught]
+    raised = logit([levels[one.product] for one in intact]) - usual
+    slope = float(np.clip(raised @ (peaks - usual) / (raised @ raised + 1e-6), 0, 1))
+    margin = float(np.quantile(peaks - usual - slope * raised, 1 - FALSE_ALARMS))
+    return card.model_copy(update={"slope": round(slope, 4), "margin": round(margin, 4)})
 
 
 def run_validation(
@@ -136,27 +162,22 @@ def run_validation(
     """Maps pictures that it neither learnt from nor remembers, every other one with a blemish."""
     augmenter, tried = Augmenter(taught, np.random.default_rng(1)), []
     total = sum(map(len, held_out))
-    for known, unseen in progress(list(zip(taught, held_out, strict=True)), "Validating"):
-        memory = model.build_memory(known if len(taught) == 1 else known[:: 1 + len(known) // 9])
+    for product, unseen in enumerate(progress(held_out, "Validating")):
+        memory = model.remember(subsample(taught[product], VALIDATION_PHOTOS)).codes
         for number in range(max(2, min(VALIDATION_TRIALS * len(unseen) // total, 8 * len(unseen)))):
-            masked_crop, _, where = augmenter.make_query(
+            judged, _, where = augmenter.make_query(
                 unseen[number // 2 % len(unseen)], number % 2 == 1
             )
-            tried.append(
-                (model.compute_maps(masked_crop, memory, guided), masked_crop, where[::2, ::2])
-            )
+            maps = model.compute_maps(judged, memory, guided)
+            tried.append(Trial(maps, judged, where[::2, ::2], product))
     return tried
 
 
 def fit_fusion(tried: Sequence[Trial], terms: Sequence[str]) -> Fusion:
     """Fits a logistic model, pixel by pixel, in which no difference may count against damage."""
     rows = [TERMS.index(term) for term in terms]
-    values = np.concatenate(
-        [maps[rows][:, erode_region(one) > 0].T[::13] for maps, one, _ in tried]
-    )
-    signs = (
-        2.0 * np.concatenate([where[erode_region(one) > 0][::13] for _, one, where in tried]) - 1
-    )
+    values = np.concatenate([x.maps[rows][:, erode_region(x.judged) > 0].T[::29] for x in tried])
+    signs = 2.0 * np.concatenate([x.damaged[erode_region(x.judged) > 0][::29] for x in tried]) - 1
 
     def logistic_loss(numbers: Floats) -> float:
         return float(np.logaddexp(0, -signs * (values @ numbers[1:] + numbers[0])).mean() * 100)

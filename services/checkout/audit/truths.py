@@ -2,20 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Set
-from contextlib import suppress
-from itertools import islice
 
 from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from cabinet.services.checkout.audit.checks import is_checkable, record_truth
-from cabinet.services.checkout.catalogue.spreadsheet import (
-    DELIMITERS,
-    HEADER_WITHIN,
+from cabinet.services.checkout.catalogue.cells import (
     SkuReader,
     decoded,
-    records,
+    heading_rows,
     rows_under,
 )
 from cabinet.services.checkout.orders.ledger import order_of
@@ -67,15 +63,11 @@ def read_truths(data: bytes, encoding: str, known: Collection[str]) -> list[True
 
 
 def _headers(text: str) -> Iterator[tuple[str, int, list[str], list[int]]]:
-    for delimiter in DELIMITERS:
-        with suppress(InputError):
-            for line, record in islice(records(text, delimiter), HEADER_WITHIN):
-                folded = [cell.lower().replace("_", " ") for cell in record]
-                places = [
-                    [n for n, x in enumerate(folded) if x in own] for own in HEADINGS.values()
-                ]
-                if all(len(own) == 1 for own in places):
-                    yield delimiter, line, record, [place for [place] in places]
+    for delimiter, line, record in heading_rows(text):
+        folded = [cell.lower().replace("_", " ") for cell in record]
+        places = [[n for n, x in enumerate(folded) if x in own] for own in HEADINGS.values()]
+        if all(len(own) == 1 for own in places):
+            yield delimiter, line, record, [place for [place] in places]
 
 
 def compare(session: Session, basket: TrueBasket, known: Set[str]) -> bool:

@@ -19,7 +19,7 @@ from cabinet.shared.storage.catalogue import (
     keep_past_prices,
 )
 from cabinet.shared.storage.database import upsert
-from cabinet.shared.storage.tables import CabinetRow, PhotoRow, ProductRow
+from cabinet.shared.storage.tables import IS_ENROLLED, CabinetRow, PhotoRow, ProductRow
 from cabinet.shared.web.auth import key_hash, new_key
 
 
@@ -93,7 +93,9 @@ def readiness(session: Session, context: Context, cabinet_id: str) -> Readiness:
     cabinet = find_cabinet(session, cabinet_id)
     setup = current_setup(session, cabinet)
     enrolled = set(
-        session.scalars(select(PhotoRow.sku).where(PhotoRow.sku.in_(setup.skus)).distinct())
+        session.scalars(
+            select(PhotoRow.sku).where(PhotoRow.sku.in_(setup.skus), IS_ENROLLED).distinct()
+        )
     )
     warnings = [f'"{sku}" has no price' for sku in setup.skus if sku not in setup.products]
     warnings += [f'"{sku}" has no photos' for sku in setup.skus if sku not in enrolled]

@@ -18,6 +18,7 @@ from cabinet.shared.domain.money import CurrencyCode, NewPrice, exact
 from cabinet.shared.errors import InputError, NotFoundError
 from cabinet.shared.storage.catalogue import current_setup, find_cabinet, keep_past_prices
 from cabinet.shared.storage.tables import (
+    IS_ENROLLED,
     CabinetRow,
     ChangeRow,
     PhotoRow,
@@ -43,6 +44,7 @@ class Summary(Value):
     name: str
     state: str
     shadow: bool
+    candidate: str | None  # whose models decide its visits
     may_not_sell: list[str]  # why; empty if it may
     skus: int
     cameras: list[str]
@@ -107,7 +109,7 @@ def summaries(session: Session, after: str, limit: int, faults: list[str]) -> li
     )
     query = select(CabinetRow, latest.limit(1).scalar_subquery()).where(CabinetRow.id > after)
     rows = session.execute(query.order_by(CabinetRow.id).limit(limit)).all()
-    photographed = select(PhotoRow.sku).where(PhotoRow.sku.in_(select(ProductRow.sku)))
+    photographed = select(PhotoRow.sku).where(PhotoRow.sku.in_(select(ProductRow.sku)), IS_ENROLLED)
     sellable = set(session.scalars(photographed.distinct()))
     ranges = {cabinet.id: set(cabinet.config["skus"]) for cabinet, _ in rows}
     short = select(StockRow).where(
@@ -122,6 +124,7 @@ def summaries(session: Session, after: str, limit: int, faults: list[str]) -> li
             name=cabinet.name or cabinet.id,
             state=cabinet.state,
             shadow=cabinet.shadow,
+            candidate=cabinet.candidate,
             may_not_sell=faults + cabinet_faults(cabinet, sellable),
             skus=len(ranges[cabinet.id]),
             cameras=list(cabinet.config["cameras"]),

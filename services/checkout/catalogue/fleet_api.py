@@ -13,7 +13,7 @@ from cabinet.services.checkout.orders.search import Limit
 from cabinet.shared.context import Context
 from cabinet.shared.domain.contract import Identifier, Sku, Text, Value
 from cabinet.shared.storage.outages import OUTAGES, describe
-from cabinet.shared.storage.tables import PhotoRow, ProductRow
+from cabinet.shared.storage.tables import IS_ENROLLED, PhotoRow, ProductRow
 from cabinet.shared.web.auth import OPERATOR_ONLY, STAFF
 
 
@@ -50,7 +50,11 @@ def routes(context: Context) -> APIRouter:
         q: Text | None = None, after: Sku | None = None, limit: Limit = 100
     ) -> Products:
         """Lists the products in order of SKU. `q` is part of a SKU or name."""
-        photo = select(func.min(PhotoRow.id)).where(PhotoRow.sku == ProductRow.sku).label("photo")
+        photo = (
+            select(func.min(PhotoRow.id))
+            .where(PhotoRow.sku == ProductRow.sku, IS_ENROLLED)
+            .label("photo")
+        )
         query = select(*ProductRow.__table__.columns, photo).where(ProductRow.sku > (after or ""))
         with database.read() as session:
             if q:  # the databases fold the case of ASCII letters only

@@ -1,15 +1,19 @@
 """A catalogue as spreadsheets save it. What could be read two ways is refused, never guessed."""
 
-import csv
-import io
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
+from cabinet.services.checkout.catalogue.cells import (
+    Rows,
+    SkuReader,
+    decoded,
+    heading_rows,
+    rows_under,
+)
 from cabinet.services.checkout.catalogue.columns import (
     NEEDED,
     Role,
@@ -17,18 +21,13 @@ from cabinet.services.checkout.catalogue.columns import (
     currencies_of,
     split_heading,
 )
-from cabinet.shared.domain.contract import Product, Sku
+from cabinet.shared.domain.contract import Product
 from cabinet.shared.domain.money import PLACES, plausible
 from cabinet.shared.errors import InputError, explain
 
-DELIMITERS = ",;\t|"
-HEADER_WITHIN = 30  # rows from the top; title rows come before it
 PRICE = re.compile(
     r"(?P<before>[^\d\s.,(-]*)\s*(?P<number>[\d.,][\d.,'\s]*?)\s*(?P<after>[^\d\s.,-]*)"
 )
-AS_NUMBER = re.compile(r"\d+([.,]\d+)?E\+\d+|\d{6,}[.,]0+|\d{1,3}([, ]\d{3}){2,}", re.IGNORECASE)
-SKU = TypeAdapter[str](Sku)
-Rows = list[tuple[int, list[str]]]  # each one's number in the file, and its cells
 
 
 @dataclass
@@ -127,83 +126,21 @@ def _unscrambled(text: str) -> str | None:
     return None
 
 
-def decoded(data: bytes, encoding: str) -> str:
-    try:
-        return data.decode(encoding).removeprefix("\ufeff")
-    except LookupError as error:
-        raise InputError(f'"{encoding}" is not an encoding; try windows-1252 or utf-16') from error
-    except UnicodeError as error:
-        line = data[: getattr(error, "start", 0)].count(b"\n") + 1
-        raise InputError(
-            f'row {line} is not {encoding} text; save the file as "CSV UTF-8", or name its encoding'
-        ) from error
-
-
-def records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    number = 0
-    try:
-        for number, record in enumerate(reader, 1):
-            yield number, [" ".join(cell.split()) for cell in record]
-    except csv.Error as error:
-        raise InputError(f"row {number + 1} has a quotation mark out of place") from error
-
-
 def _header(text: str, chosen: Mapping[Role, str]) -> tuple[str, int, list[str]]:
     """Finds the delimiter and the row that give the most known headings, or else the most cells."""
     tried = []
-    for delimiter in DELIMITERS:
-        with suppress(InputError):
-            for line, record in islice(records(text, delimiter), HEADER_WITHIN):
-                found = candidates(record, chosen)
-                known = sum(bool(found[role]) for role in NEEDED)
-                if known == len(NEEDED):
-                    return delimiter, line, record
-                tried.append((known, sum(map(bool, record)), -line, delimiter, record))
+    for delimiter, line, record in heading_rows(text):
+        found = candidates(record, chosen)
+        known = sum(bool(found[role]) for role in NEEDED)
+        if known == len(NEEDED):
+            return delimiter, line, record
+        tried.append((known, sum(map(bool, record)), -line, delimiter, record))
     _, cells, line, delimiter, record = max(tried, default=(0, 0, 0, "", []))
     if cells < len(NEEDED):
         raise InputError(
             'no row has the headings "sku", "name" and "price" (and, if you like, "currency")'
         )
     return delimiter, -line, record
-
-
-def rows_under(text: str, delimiter: str, start: int, header: Sequence[str]) -> Rows:
-    width, rows = max(index for index, cell in enumerate(header) if cell) + 1, Rows()
-    for line, record in islice(records(text, delimiter), start, None):
-        if any(record[width:]):
-            raise InputError(
-                f'row {line} has more cells than headings; put quotes round any "{delimiter}"'
-            )
-        if any(record) and record != header:
-            rows.append((line, record + [""] * (len(header) - len(record))))
-    return rows
-
-
-class SkuReader:
-    """Reads a cell as a SKU, refusing one that a spreadsheet has spoilt."""
-
-    def __init__(self, known: Collection[str]) -> None:
-        self._padded = {sku.lstrip("0"): sku for sku in known if sku.isdigit() and sku[0] == "0"}
-        for sku in known:
-            self._padded.pop(sku, None)
-
-    def __call__(self, cell: str) -> str:
-        # The two ways that people stop a spreadsheet from eating a barcode's zeros.
-        sku = re.sub(r"""^="(.*)"$|^'(\d+)$""", r"\1\2", cell)
-        if not sku:
-            raise ValueError("it has no SKU")
-        if AS_NUMBER.fullmatch(sku):
-            raise ValueError(
-                f'the SKU "{sku}" was turned into a number; format that column as text'
-            )
-        if sku in self._padded:
-            raise ValueError(
-                f'the SKU "{sku}" looks like "{self._padded[sku]}" with its zeros lost'
-            )
-        return SKU.validate_python(sku)
 
 
 def _price(cell: str, stated: str, default: str | None) -> tuple[str, str]:

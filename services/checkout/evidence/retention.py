@@ -5,14 +5,22 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 
-from sqlalchemy import func, select, update
+from sqlalchemy import delete, func, select, update
 
 from cabinet.shared.context import Context
 from cabinet.shared.domain.findings import Frame, Track
 from cabinet.shared.errors import ConflictError, UnavailableError
+from cabinet.shared.storage.database import count_up
 from cabinet.shared.storage.evidence import Evidence, read_evidence, write_evidence
-from cabinet.shared.storage.files import Files, pack_frames, visit_folder
-from cabinet.shared.storage.tables import Basis, ChangeRow, CheckRow, VisitRow
+from cabinet.shared.storage.files import Files, pack_frames, photo_file, visit_folder
+from cabinet.shared.storage.tables import (
+    GALLERY_VERSION,
+    Basis,
+    ChangeRow,
+    CheckRow,
+    PhotoRow,
+    VisitRow,
+)
 from cabinet.shared.storage.visits import find_visit
 from cabinet.shared.vision.crops import crop, natural_size
 from cabinet.shared.vision.images import encode_jpeg
@@ -25,9 +33,9 @@ VISITS_AT_ONCE = 200
 DAY_SECONDS, RETRY_SECONDS = 86400, 60
 
 
-def track_crop(files: Files, track: Track) -> bytes:
-    """The best view of a track's product, as a JPEG."""
-    view = track.views[0]
+def track_crop(files: Files, track: Track, rank: int = 0) -> bytes:
+    """The best view of a track's product, or a later one, as a JPEG."""
+    view = track.views[rank]
     image, corners = files.read_picture(view.frame), view.outline.corners
     return encode_jpeg(crop(image, corners, natural_size(image, corners)))
 
@@ -50,7 +58,14 @@ class Retention:
             if again:
                 visit.erased_by, visit.erased_at = author, time.time()
             visit.footage_due = time.time() + RETRY_SECONDS if again else visit.footage_due
+            cut = session.scalars(select(PhotoRow.id).filter_by(visit_id=visit_id)).all()
         self._files.remove(visit_folder(visit_id))
+        for photo_id in cut:  # the files go first, so that a failure leaves rows to try again by
+            self._files.remove(photo_file(photo_id))
+        if cut:
+            with self._database.write() as session:
+                session.execute(delete(PhotoRow).filter_by(visit_id=visit_id))
+                count_up(session, GALLERY_VERSION)
 
     def apply_retention(self) -> None:
         due = (

@@ -20,7 +20,7 @@ from cabinet.services.checkout.evidence.retention import track_crop
 from cabinet.services.checkout.orders.ledger import order_of
 from cabinet.services.checkout.orders.search import Filters, Page, find_orders
 from cabinet.shared.context import Context
-from cabinet.shared.domain.contract import Order
+from cabinet.shared.domain.contract import Order, Reach
 from cabinet.shared.domain.findings import Track
 from cabinet.shared.storage.database import Database
 from cabinet.shared.storage.evidence import Evidence, Truth, read_evidence
@@ -35,6 +35,7 @@ COLUMNS = (
 )
 # What a spreadsheet would run as a formula, or read as a number or date and so change.
 NOT_TEXT = re.compile(r"\s*[=+\-@].*|[\d\s.,:/-]+|\d+[eE]\d+", re.DOTALL)
+VIEWS_A_TRACK = 2
 EARLIEST, LATEST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 30, tzinfo=UTC)  # in any zone
 
 
@@ -90,12 +91,12 @@ def _row(order: Order, timezone: ZoneInfo) -> list[object]:
 
 
 def write_reviewed(context: Context, limit: int, file: IO[bytes]) -> None:
-    """Writes a ZIP file of the latest visits that a person decided and that still have footage.
+    """Writes a ZIP file of the latest visits whose true basket is known and that have footage.
 
     Those whose footage was trimmed are set apart, since they cannot be played as visits.
     """
     decided = select(ChangeRow.visit_id).where(ChangeRow.author > "")
-    audited = select(CheckRow.visit_id).where(CheckRow.checked_by.is_not(None))
+    audited = select(CheckRow.visit_id).where(CheckRow.checked_by.is_not(None) | ~CheckRow.wrong)
     query = select(VisitRow).where(
         VisitRow.id.in_(decided.union(audited)), VisitRow.footage != "erased", VisitRow.sealed
     )
@@ -106,8 +107,10 @@ def write_reviewed(context: Context, limit: int, file: IO[bytes]) -> None:
         photos = session.scalars(select(PhotoRow).where(PhotoRow.sku.in_(skus))).all()
     with ZipFile(file, "w") as archive:
         for photo in photos:
-            name = f"gallery/{_folder(photo.sku)}/{photo.id}.jpg"
-            archive.writestr(name, context.files.read(photo_file(photo.id)))
+            place = f"candidates/{photo.candidate}" if photo.candidate else "gallery"
+            with suppress(FileNotFoundError):  # removed meanwhile
+                data = context.files.read(photo_file(photo.id))
+                archive.writestr(f"{place}/{_folder(photo.sku)}/{photo.id}.jpg", data)
         for order, setup, footage in visits:
             evidence, folder = read_evidence(context.files, order.visit_id), _folder(order.visit_id)
             place = f"{'visits' if footage == 'whole' else 'trimmed'}/{folder}"
@@ -120,21 +123,28 @@ def write_reviewed(context: Context, limit: int, file: IO[bytes]) -> None:
                     for frame in evidence.kept(camera):
                         name = f"{place}/{camera}/{frame.seq}_{frame.t_ms}.jpg"
                         archive.writestr(name, context.files.read_frame(frame))
-                for number, (sku, track) in enumerate(_named_tracks(order, evidence.tracks)):
-                    name = f"crops/{_folder(sku)}/{folder}-{number}.jpg"
-                    archive.writestr(name, track_crop(context.files, track))
+                views = (
+                    (sku, track_crop(context.files, track, rank))
+                    for sku, track in _named_tracks(order, evidence)
+                    for rank in range(min(len(track.views), VIEWS_A_TRACK))
+                )
+                for number, (sku, view) in enumerate(views):
+                    archive.writestr(f"crops/{_folder(sku)}/{folder}-{number}.jpg", view)
                 if labels := _reach_labels(order, evidence, next(iter(setup.cameras))):
                     archive.writestr(f"{place}/{REACHES_FILE}", labels.model_dump_json(indent=2))
                 archive.writestr(f"{place}/visit.json", truth.model_dump_json(indent=2))
 
 
-def _reach_labels(order: Order, evidence: Evidence, camera: str) -> ReachLabels | None:
-    """Labels the reaches, if they account for all that the person said was taken and put in."""
+def _is_explained(order: Order) -> bool:
+    """Says whether the reaches account for all that the person said was taken and put in."""
     net = Counter(sku for reach in order.reaches for sku in reach.took)
     net.subtract(sku for reach in order.reaches for sku in reach.brought)
+    return (+net, -net) == (order.basket, {units.sku: units.quantity for units in order.put_in})
+
+
+def _reach_labels(order: Order, evidence: Evidence, camera: str) -> ReachLabels | None:
     times = [frame.t_ms for frame in evidence.kept(camera)]
-    put_in = {units.sku: units.quantity for units in order.put_in}
-    if not times or (+net, -net) != (order.basket, put_in):
+    if not times or not _is_explained(order):
         return None
     reaches = [
         LabelledReach(
@@ -152,8 +162,11 @@ def _folder(name: str) -> str:
     return quote(name, safe=" ")
 
 
-def _named_tracks(order: Order, tracks: Sequence[Track]) -> list[tuple[str, Track]]:
-    """Picks the tracks whose product the person's basket leaves no doubt about."""
+def _named_tracks(order: Order, evidence: Evidence) -> list[tuple[str, Track]]:
+    """Picks the tracks whose product the person's answers leave no doubt about."""
+    tracks = evidence.tracks
+    if order.reaches and _is_explained(order):
+        return [named for reach in order.reaches for named in _on_its_legs(reach, evidence)]
     takes = [
         track for track in tracks if [crossing.type for crossing in track.crossings] == ["take"]
     ]
@@ -162,3 +175,14 @@ def _named_tracks(order: Order, tracks: Sequence[Track]) -> list[tuple[str, Trac
         return [(order.items[0].sku, track) for track in takes]
     named = [(sku, track) for track in takes if track.identity and (sku := track.identity.sku)]
     return named if Counter(sku for sku, _ in named) == basket else []
+
+
+def _on_its_legs(reach: Reach, evidence: Evidence) -> Iterator[tuple[str, Track]]:
+    for end, skus in (
+        (("return", reach.enters_ms), reach.brought),
+        (("take", reach.leaves_ms), reach.took),
+    ):
+        legs = [x for x in evidence.legs if x.camera == reach.camera and (x.type, x.t_ms) == end]
+        crossed = [x for leg in legs for n in leg.tracks if (x := evidence.tracks[n]).crossings]
+        if len(set(skus)) == 1 and (sku := skus[0]) and len(crossed) == len(skus):
+            yield from ((sku, track) for track in crossed)

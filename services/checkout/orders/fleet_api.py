@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from cabinet.services.checkout.orders import exports, review, search
 from cabinet.services.checkout.orders.search import (
@@ -89,8 +89,10 @@ def routes(context: Context) -> APIRouter:
         query = select(ChangeRow).where(ChangeRow.number > after, charged)
         query = query.order_by("number").limit(limit)
         with database.read() as session:
+            # Read first, so that the cursor passes shadow orders but none that comes meanwhile.
+            latest = session.scalar(select(func.max(ChangeRow.number))) or 0
             changes = list(map(as_change, session.scalars(query)))
-        return Feed(changes=changes, cursor=changes[-1].number if changes else after)
+        return Feed(changes=changes, cursor=changes[-1].number if changes else max(after, latest))
 
     @router.get("/exports/orders.csv", response_class=StreamingResponse)
     def export_orders(export: Annotated[exports.Export, Query()]) -> StreamingResponse:

@@ -98,7 +98,7 @@ def quote(session: Session, visit: VisitRow, resolution: Resolution) -> Quote:
     settled: dict[str, object] = {"status": "settled", "reasons": []}
     settled["voided"] = resolution.void or current.test
     if resolution.reaches is not None:
-        settled["reaches"] = list(map(_answered, current.reaches, resolution.reaches))
+        settled["reaches"] = list(map(_answered, current.reaches, resolution.reaches, strict=True))
     order, obstacles = priced(current.model_copy(update=settled), net, {}, products)
     if current.behavior in ("drink", "tear"):
         order = order.model_copy(update={"behavior": current.behavior})

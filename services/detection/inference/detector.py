@@ -73,12 +73,13 @@ def fit_input(image: Image, side: int) -> tuple[Image, tuple[int, int]]:
 
 
 class Detector:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, backbone: Model | None = None) -> None:
+        """Takes a `backbone` that is loaded already, if it is the one that the model learnt on."""
         card = model.read_card(DetectionCard)
         self.model, self.design, self.sides = model, card.design, card.sides
         own = card.design.wavelet != "none" or (model.folder / FEATURES).is_dir()
         features = FEATURES if own else SHIPPED_FEATURES
-        self.backbone = model.beside(features) if card.design.frozen else None
+        self.backbone = (backbone or model.beside(features)) if card.design.frozen else None
         self.classes = card.design.classes
 
     def longest_side(self, use: Use) -> int:
@@ -96,7 +97,9 @@ class Detector:
     ) -> list[list[Detection]]:
         fitted = [fit_input(image, self.sides[use]) for image in images]
         found: list[list[Detection]] = [[] for _ in images]
-        for _, alike in groupby(range(len(images)), lambda index: fitted[index][0].shape):
+        # On a CPU a batch saves no time, and the runtime would keep its memory for good.
+        most = 1 if self.model.device == "cpu" else len(images)
+        for _, alike in groupby(range(len(images)), lambda n: (fitted[n][0].shape, n // most)):
             indices = list(alike)
             inputs = {
                 "images": np.stack([fitted[index][0] for index in indices]),

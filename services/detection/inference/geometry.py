@@ -1,7 +1,6 @@
 """Boxes as (x1, y1, x2, y2), and regions drawn on a camera's picture."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from cabinet.shared.domain.findings import Box, Point
 from cabinet.shared.vision.arrays import Floats
 
-AnyBox: TypeAlias = Box | Floats
+type AnyBox = Box | Floats
 
 
 def area(box: AnyBox) -> float:

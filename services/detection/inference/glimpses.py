@@ -1,6 +1,7 @@
 """The hands and the product that they hold, in whole frames, for the behaviour model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,22 +15,47 @@ LEAST_SCORE = 0.12  # two hands may hide most of what they open
 HAND_SCORE = 0.3
 UNHELD_SCORE = 0.8  # for a product with no hand seen on it
 LEAST_OUT_MS = 1500  # nobody opens a pack and puts it back in less
-STEP_MS, FRAMES_A_RETURN, MOST_FRAMES = 120, 30, 120
+STEP_MS, FRAMES_A_RETURN, MOST_FRAMES = 80, 30, 120
 
 
-def while_out(tracks: Sequence[Track], frames: Sequence[Frame]) -> list[Frame]:
-    """Picks frames from the first take to the last return, if there was time to open anything."""
+def while_out(tracks: Sequence[Track], frames: Sequence[Frame]) -> tuple[list[Frame], int]:
+    """Lists the frames from the first take to the last return, and says how many to look at.
+
+    There are none unless there was time to open anything.
+    """
     crossings = [crossing for track in tracks for crossing in track.crossings]
     takes, returns = ([x.t_ms for x in crossings if x.type == way] for way in ("take", "return"))
     if not takes or not returns or (out_ms := max(returns) - min(takes)) < LEAST_OUT_MS:
-        return []
+        return [], 0
     between = [frame for frame in frames if min(takes) <= frame.t_ms <= max(returns)]
-    return spread(between, min(out_ms // STEP_MS, FRAMES_A_RETURN * len(returns), MOST_FRAMES))
+    return between, min(out_ms // STEP_MS, FRAMES_A_RETURN * len(returns), MOST_FRAMES)
 
 
-def follow(detector: Detector, shown: Mapping[Frame, Image]) -> list[Glimpse]:
-    found = detector.detect_all(list(shown.values()), LEAST_SCORE)
-    products = [[one for one in each if one.label == "product"] for each in found]
+def follow(
+    detector: Detector,
+    frames: Sequence[Frame],
+    load: Callable[[Frame], Image | None],
+    count: int = FRAMES_A_RETURN,
+) -> list[Glimpse]:
+    """Looks at `count` frames, and then between those where both hands are on the product.
+
+    A pull that tears a pack is over in the time from one of the first to the next.
+    """
+
+    def look(chosen: Sequence[Frame]) -> dict[Frame, list[Detection]]:
+        shown = {one: image for one in chosen if (image := load(one)) is not None}
+        return dict(zip(shown, detector.detect_all([*shown.values()], LEAST_SCORE), strict=True))
+
+    found = look(spread(frames, count))
+    pulled = {one.frame for one in _glimpses(found) if one.two_handed}
+    places = [n for n, one in enumerate(frames) if one in found]
+    gaps = [(a, b) for a, b in pairwise(places) if b - a > 1 and pulled & {frames[a], frames[b]}]
+    found |= look([frames[(a + b) // 2] for a, b in spread(gaps, count // 2)])
+    return sorted(_glimpses(found), key=lambda one: one.frame.t_ms)
+
+
+def _glimpses(found: Mapping[Frame, Sequence[Detection]]) -> list[Glimpse]:
+    products = [[one for one in each if one.label == "product"] for each in found.values()]
 
     def stays_put(product: Detection) -> bool:
         """Stock and furniture do, whatever passes over them."""
@@ -37,7 +63,7 @@ def follow(detector: Detector, shown: Mapping[Frame, Image]) -> list[Glimpse]:
         return seen > 0.9 * len(products)
 
     glimpses = []
-    for frame, each, goods in zip(shown, found, products, strict=True):
+    for (frame, each), goods in zip(found.items(), products, strict=True):
         hands = [one for one in each if one.label == "hand" and one.score >= HAND_SCORE][:2]
         merits = [one.score + _is_held(one, hands) for one in goods]
         ranked = (goods[n] for n in np.argsort(merits)[::-1] if merits[n] >= UNHELD_SCORE)

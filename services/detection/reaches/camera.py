@@ -48,7 +48,7 @@ class ScannedVideo:
     @classmethod
     def of(
         cls, name: str, camera: Camera, frames: Mapping[int, Frame], scans: Mapping[int, Scan]
-    ) -> "ScannedVideo":
+    ) -> ScannedVideo:
         """Keeps the frames that could be read, and that are shaped as most of them are."""
         readable = {seq: scans[seq] for seq in frames if scans[seq].state != "unreadable"}
         aspects = [scan.aspect for scan in readable.values()]

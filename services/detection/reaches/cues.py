@@ -36,13 +36,17 @@ class LegCues(Value):
         return float(expit(self.hand["second"]) * (1 - self.hand["from_tip"]))
 
 
+def rank_products(points: Sequence[LegPoint], plan: LegPlan) -> list[Tracklet]:
+    """Links a leg's products, and puts first the likeliest to have been carried."""
+    products = link([one for one in points if one.detection.label == "product"])
+    return sorted(products, key=lambda tracklet: -_merit(tracklet, plan))
+
+
 def measure_leg(points: Sequence[LegPoint], plan: LegPlan, camera: str) -> LegCues:
     resting = [one for one in points if one.step <= RESTING_STEP]
     points = [one for one in points if one.step > RESTING_STEP]
     hands = [one for one in points if one.detection.label == "hand"]
-    products = link([one for one in points if one.detection.label == "product"])
-    products.sort(key=lambda tracklet: -_merit(tracklet, plan))
-    del products[MOST_TRACKS:]
+    products = rank_products(points, plan)[:MOST_TRACKS]
     hand = max(link(hands), key=lambda tracklet: _merit(tracklet, plan), default=[])
     hand_cues = _presence(hand, plan) | _load(hand)
     return LegCues(

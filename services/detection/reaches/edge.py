@@ -66,7 +66,7 @@ def _shelf_edge(shelf: tuple[Point, ...], aspect: float) -> Edge:
     dense = np.linspace(corners[:-1], corners[1:], 200, axis=1).reshape(-1, 2)
     # Clamped, a region that lies wholly out of view becomes a sliver along the nearest border.
     cells = np.round(dense.clip(INSET, size - INSET) * GRID).astype(np.int32)
-    region = np.zeros(np.ceil(size[::-1] * GRID).astype(int), np.uint8)
+    region: Floats = np.zeros(np.ceil(size[::-1] * GRID).astype(int).tolist(), np.uint8)
     cv2.fillPoly(region, [cells], 1)
     opened = cv2.morphologyEx(region, cv2.MORPH_OPEN, np.ones((3, 3)))  # of clamping's whiskers
     region = opened if opened.any() else cv2.dilate(region, np.ones((5, 5)))

@@ -13,7 +13,7 @@ DOORS = "doors"  # the second network's folder, inside the first's
 CHANNELS = 8 * len(LINES)
 MULTIPLE = 8  # that the network's strides need of both sides
 CONTEXT = 32  # cells, each way
-MOST_ROWS = 1024  # at once; a long restock would otherwise take gigabytes
+MOST_ROWS = 320  # at once; each takes a quarter of a megabyte, which the runtime then keeps
 
 
 def usual_row(scan: Image, lit: Floats) -> Floats:

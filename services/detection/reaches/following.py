@@ -61,7 +61,7 @@ class LegPlan:
     turned: bool = False  # for a second look
 
     @property
-    def window(self) -> "Window":
+    def window(self) -> Window:
         """Places the first crop, a little out from the tip."""
         tip = self.tip
         return Window(tip.point + 0.2 * tip.side * np.array(tip.heading), tip.side)
@@ -73,9 +73,16 @@ class LegPlan:
         return x1, y1, x2, y2
 
     @property
-    def key(self) -> str:
-        seqs = [(x.seq, x.t_ms) for x in (*self.frames.values(), self.background, *self.resting)]
-        return f"{self.tip.point} {self.tip.side} {self.tip.heading} {seqs} {self.turned}"
+    def key(self) -> object:
+        return (
+            self.tip.point,
+            self.tip.side,
+            self.tip.heading,
+            self.frames,
+            self.background,
+            self.resting,
+            self.turned,
+        )
 
 
 def plan_leg(
@@ -112,7 +119,7 @@ class Window:
         """Maps (n, 2) fractions of the window into the frame."""
         return np.asarray(self.centre + (np.reshape(shares, (-1, 2)) - 0.5) * self.side)
 
-    def within(self, size: Floats) -> "Window":
+    def within(self, size: Floats) -> Window:
         """Moves the window as little as it takes to show the most of the frame."""
         half = np.minimum(self.side, size) / 2
         return replace(self, centre=self.centre.clip(half, size - half))

@@ -27,7 +27,7 @@ class Reading(NamedTuple):
     def is_doubtful(self) -> bool:
         return bool(np.minimum(self.chances, 1 - self.chances).sum() > DOUBTFUL)
 
-    def pooled_with(self, other: "Reading") -> "Reading":
+    def pooled_with(self, other: Reading) -> Reading:
         """Averages two looks' log-odds, rank by rank, onto the tracks of the one that saw more.
 
         By rank, because what is a track in one look may be an unseen thing in the other.

@@ -46,7 +46,7 @@ class Streak:
     area: int  # cells
     tips: list[Tip]
 
-    def goes_with(self, other: "Streak") -> bool:
+    def goes_with(self, other: Streak) -> bool:
         """Says whether it lasts only while a larger one does, as a reflection or a shadow would."""
         slack = max(SLACK_ROWS, SLACK_SHARE * (self.last - self.first))
         inside = other.first - slack <= self.first and self.last <= other.last + slack

@@ -17,6 +17,7 @@ from cabinet.services.detection.training.train import batches_for, continued, ex
 from cabinet.shared.errors import InputError
 from cabinet.shared.training.loop import Group, Plan, fit
 from cabinet.shared.vision.arrays import Image
+from cabinet.simulation.backdrops import read_backdrops
 
 IGNORED_SCORE = 0.05  # what the old model finds only faintly is taught as neither thing nor ground
 LABELLED_SCORE = 0.5
@@ -24,9 +25,17 @@ NEW_SHARE = 0.5  # the result lies this far along the way from the old weights t
 
 
 def adapt(
-    sources: Sequence[Path], base: Detector, plan: Plan, card: Mapping[str, object], out: Path
+    sources: Sequence[Path],
+    base: Detector,
+    plan: Plan,
+    card: Mapping[str, object],
+    out: Path,
+    visits: Path | None = None,
 ) -> None:
-    """The backbone stays frozen, generated scenes are mixed in, and the change is then halved."""
+    """The backbone stays frozen, generated scenes are mixed in, and the change is then halved.
+
+    Labelled `visits` lend those scenes their backgrounds.
+    """
     if list(base.classes) != list(LABELS):
         raise InputError(f"{base.model.folder} knows SKUs; only a hand and product model adapts")
     labelled = [image for source in sources for image in read_labelled(source, "train")]
@@ -41,6 +50,7 @@ def adapt(
                 )
 
     material, design = load_material(sources, amend=amend), base.design
+    material.backdrops += read_backdrops(visits) if visits else []
     network = continued(base, design)
     old = {name: weight.clone() for name, weight in network.state_dict().items()}
     network.body.requires_grad_(False)

@@ -1,6 +1,7 @@
 """Turns labelled photos into an endless supply of training batches."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import cycle
 from pathlib import Path
 
 import cv2
@@ -11,8 +12,10 @@ from scipy.ndimage import find_objects
 
 from cabinet.services.detection.inference.detector import input_size, input_sizes
 from cabinet.services.detection.training.augmentation import augment
+from cabinet.services.detection.training.features import PatchFeatures, rounding_to_int8
 from cabinet.services.detection.training.losses import IGNORED, Batch
 from cabinet.services.detection.training.presets import Preset
+from cabinet.shared.training.loop import device
 from cabinet.shared.vision.images import GREY
 from cabinet.shared.vision.patches import patch_features
 from cabinet.shared.vision.runtime import Model
@@ -27,7 +30,6 @@ FILMED_SHARE = 0.3  # of close-ups: those cut from simulated visits
 Supply = Callable[[Generator], Iterator[Batch]]
 # Photos are trained on in pieces, since attention costs as the square of a picture's area.
 PIECE_SHARE = 0.75  # of a photo's side
-ECHOES, ECHO_POOL = 4, 150  # a batch's features serve this often, spread among this many batches
 
 
 def scenes(
@@ -58,14 +60,13 @@ def with_features(supply: Supply, folder: Path, rng: Generator) -> Iterator[Batc
         yield batch._replace(features=torch.from_numpy(features).half())
 
 
-def echoed(batches: Iterable[Batch], rng: Generator) -> Iterator[Batch]:
-    """Repeats batches through a shuffle buffer to spare the backbone: Choi's data echoing."""
-    pool = list[Batch]()
-    for batch in batches:
-        pool += [Batch(*(part.clone() for part in batch))] * ECHOES  # frees the shared memory
-        for _ in range(ECHOES - (len(pool) < ECHO_POOL * ECHOES)):
-            chosen = pool.pop(rng.integers(len(pool)))
-            yield chosen._replace(features=chosen.features.float())
+def with_gpu_features(batches: Iterable[Batch], backbone: PatchFeatures) -> Iterator[Batch]:
+    """Adds the features on the batches' device, by turns as a CPU and as a GPU serve them."""
+    rounding = rounding_to_int8(backbone).to(device())
+    for batch, network in zip(batches, cycle([rounding, rounding, backbone.to(device())])):
+        with torch.autocast(device().type, torch.float16):
+            features = network(batch.images)
+        yield batch._replace(features=features.half())
 
 
 def photos(

@@ -1,5 +1,6 @@
 """Frozen DINOv2 patch features as a graph of their own, and the layers that read them."""
 
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,23 @@ class PatchFeatures(nn.Module):
             if number in TAPS:
                 tapped.append(functional.layer_norm(x[:, 1:], (DIMENSIONS // len(TAPS),)))
         return torch.cat(tapped, 2).reshape(batch, rows, columns, DIMENSIONS)
+
+
+def rounding_to_int8(backbone: PatchFeatures) -> PatchFeatures:
+    """Copies the backbone so that it rounds as its int8 graph does, but at a GPU's speed."""
+
+    def rounded_input(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+        low, high = inputs[0].flatten(1).aminmax(dim=1)
+        step = ((high - low) / 255)[:, None, None]
+        return (inputs[0] / step).round_().mul_(step)
+
+    backbone = deepcopy(backbone)
+    for layer in backbone.blocks.modules():
+        if isinstance(layer, nn.Linear):
+            step = layer.weight.abs().amax(1, keepdim=True).clamp(min=1e-12) / 64
+            layer.weight.copy_((layer.weight / step).round() * step)
+            layer.register_forward_pre_hook(rounded_input)
+    return backbone
 
 
 def export_features(name: str, wavelet: str, out: Path) -> None:

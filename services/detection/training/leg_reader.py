@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from cabinet.services.detection.reaches.camera import ScannedVideo
 from cabinet.services.detection.reaches.cues import Cues, LegCues
 from cabinet.services.detection.reaches.finder import ArmFinder
 from cabinet.services.detection.reaches.following import CropDetector
@@ -17,17 +16,12 @@ from cabinet.services.detection.reaches.reader import (
     carried_cues,
     unseen_cues,
 )
-from cabinet.services.detection.reaches.scans import DECODED_SIDE, scan_frame
+from cabinet.services.detection.training.counted_legs import count_legs
 from cabinet.shared.domain.contract import Value
-from cabinet.shared.domain.findings import Frame
 from cabinet.shared.errors import InputError
-from cabinet.shared.storage.files import pack_frames
 from cabinet.shared.training.visits import LabelledVisit
-from cabinet.shared.vision.arrays import Image
-from cabinet.shared.vision.images import decode
 from cabinet.shared.vision.video import Picture
 
-SLACK_MS = 450  # between a labelled leg and the tip that is found for it
 STEPS = 500
 WEIGHT_PENALTY, START_PENALTY = 0.2, 1.0  # on their squares: Gaussian priors
 SEVERAL_SHARE = 0.04  # of laden hands, at most
@@ -74,44 +68,15 @@ def label_legs(
     detector: CropDetector,
     finder: ArmFinder,
 ) -> Iterator[LabelledLeg]:
-    """Finds and measures legs as the service does, and gives each its labelled count."""
-    camera, reaches = visit.truth.cameras[visit.camera], visit.reaches or []
-    frames, data = (
-        {one.seq: one for one in pack_frames("", pictures)[0]},
-        {x.seq: x.data for x in pictures},
-    )
-    scans = {
-        n: scan_frame(decode(data[n], longest_side=DECODED_SIDE), camera.shelf) for n in frames
-    }
-    video = ScannedVideo.of("", camera, frames, scans)
-
-    def load(frame: Frame, side: int) -> Image:
-        return decode(data[frame.seq], longest_side=side)
-
-    streaks, slack = video.streaks(finder), SLACK_MS / video.frame_ms
-    unclaimed = [
-        *(("return", one.enters, one.brought) for one in reaches),
-        *(("take", one.leaves, one.took) for one in reaches),
-    ]
-    # Each labelled leg goes to one tip, and the largest streaks choose first.
-    for streak in sorted(streaks, key=lambda one: -one.area):
-        plans, counts = video.plans(streak), list[int | None]()
-        for tip in streak.tips:
-            near = [x for x in unclaimed if x[0] == tip.type and abs(x[1] - tip.row) <= slack]
-            counts.append(near[0][2] if near else None)
-            if near:
-                unclaimed.remove(near[0])
-        # The labels say nothing of a tip where a true streak has merely broken.
-        false = not any(x.enters <= streak.last and streak.first <= x.leaves for x in reaches)
-        false = false or any(map(streak.goes_with, streaks))
+    """Measures each leg whose count is known."""
+    video, load, counted = count_legs(visit, pictures, finder)
+    streaks, simulated = [one.streak for one in counted], visit.truth.simulated
+    for streak, plans, counts in counted:
         seen = [video.measure(plan, detector, load) for plan in plans]
-        measures = zip(seen, video.streak_cues(streak, streaks, seen), strict=True)
-        for plan, count, (cues, of_streak) in zip(plans, counts, measures, strict=True):
-            if (count is not None or false) and not video.is_cut_off(plan):
-                simulated = visit.truth.simulated
-                yield LabelledLeg(
-                    cues=cues, streak=of_streak, count=count or 0, simulated=simulated
-                )
+        measures = zip(counts, seen, video.streak_cues(streak, streaks, seen), strict=True)
+        for count, cues, of_streak in measures:
+            if count is not None:
+                yield LabelledLeg(cues=cues, streak=of_streak, count=count, simulated=simulated)
 
 
 class _Scorer(nn.Linear):
@@ -215,7 +180,8 @@ def fit_reader(legs: Sequence[LabelledLeg], start: LegReader | None = None) -> L
         return fit(scorer, chances, among, before, UNSEEN_FLOOR)
 
     bare = torch.tensor([float(row["bare"]) for row in rows])
-    unseen = fit_unseen(torch.ones(len(legs)), simulated if simulated.any() else ~simulated, None)
+    before = start.unseen if start and not simulated.any() else None
+    unseen = fit_unseen(torch.ones(len(legs)), simulated if simulated.any() else ~simulated, before)
     missed = start.missed if start else None
     missed = missed if simulated.all() else fit_unseen(bare, ~simulated, missed)
     return LegReader(carried=carried, unseen=unseen, missed=missed)

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from numpy.random import default_rng
 from torch import Tensor, nn
 
 from cabinet.services.detection.inference.card import FEATURES, Design, DetectionCard
@@ -21,7 +20,7 @@ from cabinet.services.detection.training.presets import PRESETS
 from cabinet.shared.errors import InputError
 from cabinet.shared.training.backbone import folded, spare_cpu
 from cabinet.shared.training.export import export, read_weights
-from cabinet.shared.training.loop import Group, Plan, device, fit, supplied
+from cabinet.shared.training.loop import Group, Plan, device, echoed, fit, supplied
 from cabinet.simulation.scenes import IGNORE
 
 INPUTS: dict[str, dict[int, str]] = {"images": features.AXES["images"], "least_score": {}}
@@ -131,8 +130,16 @@ def batches_for(
             shutil.copytree(start.backbone.folder, out / FEATURES, dirs_exist_ok=True)
     else:
         features.export_features(PRESETS[design.preset].backbone, design.wavelet, out / FEATURES)
-    fresh = supplied(partial(data.with_features, supply, out / FEATURES), plan)
-    return lambda seed: data.echoed(fresh(seed), default_rng(seed))
+
+    def fresh(seed: int) -> Iterable[Batch]:
+        if device().type == "cpu":
+            return supplied(partial(data.with_features, supply, out / FEATURES), plan)(seed)
+        backbone = features.PatchFeatures(PRESETS[design.preset].backbone, design.wavelet)
+        return data.with_gpu_features(supplied(supply, plan)(seed), backbone)
+
+    return lambda seed: (
+        one._replace(features=one.features.float()) for one in echoed(fresh(seed), seed)
+    )
 
 
 def export_detector(

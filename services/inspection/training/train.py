@@ -33,7 +33,7 @@ LIMIT_MARGIN, LEAST_LIMIT = 1.5, 0.04
 def _augment(rng: Generator, silhouette: Silhouette, bend: float) -> Silhouette:
     """Starts the contour elsewhere, may mirror it, and warps it by about `bend` of its radius."""
     origin, radius = silhouette.centroid, np.sqrt(abs(silhouette.moments["m00"]) / np.pi)
-    linear = (np.eye(2) + rng.normal(0, bend, (2, 2))) * (1, rng.choice([-1, 1]))
+    linear = (np.eye(2) + rng.normal(0, bend, (2, 2))) * np.array([1, rng.choice([-1, 1])])
     waves, phases = rng.normal(0, 1.2, (2, 3)), rng.uniform(0, 2 * np.pi, 3)
     pushes = rng.normal(0, bend * 0.6, (3, 2))
 

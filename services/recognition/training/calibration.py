@@ -49,8 +49,10 @@ def calibrate(
     """Completes the card in `out`, whose model never saw `classes`. `others` are any products."""
     rng = np.random.default_rng(0)
     views, model = Views(rng, hands), Model(out)
-    some = [[found[n] for n in rng.permutation(len(found))[:MOST_SAMPLES]] for found in classes]
-    shown = [others[n] for n in rng.permutation(len(others))[:MOST_PROJECTED]]
+    some = [
+        [found[n] for n in rng.permutation(len(found))[:MOST_SAMPLES].tolist()] for found in classes
+    ]
+    shown = [others[n] for n in rng.permutation(len(others))[:MOST_PROJECTED].tolist()]
     shown += [crop_of_sprite("", random_pack(rng).render(rng)) for _ in range(len(shown) // 6)]
     crops = [x for one in shown for x in (views.photographed(one), views.seen(one)[0])]
     features = pooled_features(model.beside(SHIPPED_FEATURES), crops)
@@ -130,9 +132,10 @@ def _fit_to_ranges(
     for _ in range(ROUNDS):
         modes, asked, strangers = {}, [], []
         known = rng.integers(min(2, most), most + 1)
-        for place, index in enumerate(rng.permutation(len(photos))):
+        for place, index in enumerate(rng.permutation(len(photos)).tolist()):
             count = rng.integers(_count_enrolled(photos[index])) + 1  # many have one pack shot
-            enrolled, others = np.split(rng.permutation(len(photos[index])), [count])
+            shuffled = rng.permutation(len(photos[index])).tolist()
+            enrolled, others = shuffled[:count], shuffled[count:]
             shown = [one for n in others[:5] for one in tracks[index][n]]
             if place < known:
                 modes[str(place)] = fit_enrolled(np.stack([photos[index][n] for n in enrolled]))

@@ -77,7 +77,7 @@ def generate_pairs(
         else:
             index = (index + int(rng.choice([0, 1, 1, 2, 11]))) % len(classes)
             swap = 0 if rng.random() < 0.6 else int(rng.integers(len(SWAPS)))
-            both = [classes[index][n] for n in rng.integers(len(classes[index]), size=2)]
+            both = [classes[index][n] for n in rng.integers(len(classes[index]), size=2).tolist()]
             add(both, swapped(swap), index * len(SWAPS) + swap)
             # Two photos of a product may show different sides, and a changed panel is on one.
             both, flavours = both[:1] * 2, int(not swap and rng.random() < 0.6)
@@ -102,7 +102,7 @@ def generate_inpainting_batches(
     covers = np.stack([upscale_hand_mask(coarsen_mask(rng, shape)) for shape in shapes])
     while True:
         crops = []
-        for index in rng.integers(len(classes), size=size):
+        for index in rng.integers(len(classes), size=size).tolist():
             sample = one_of(rng, classes[index])
             swap = 0 if rng.random() < 0.6 else int(rng.integers(len(SWAPS)))
             crops.append(views.photographed(sample, swapped(swap)))

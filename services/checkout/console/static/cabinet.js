@@ -53,7 +53,8 @@ export function CabinetPage({ id }) {
       ${summary.state !== "retired" && html`<${Button} class="danger" run=${retire}>Retire<//>`}<//>
     ${key && html`<section class="card reasons"><p>Give this key to the cabinet's firmware. It is not shown again.</p>
       <div class="row"><code class="grow">${key}</code><${Button} run=${() => freshKeys.set(otherKeys)}>I have saved it<//></div></section>`}
-    <${Card}><${Health} cabinet=${summary} /><p class="faint">Its firmware calls it <code>${id}</code>.</p>
+    <${Card}><${Health} cabinet=${summary} /><p class="faint">Its firmware calls it <code>${id}</code>.
+      ${summary.candidate && html` Its visits are decided by the candidate <code>${summary.candidate}</code>.`}</p>
       <${Form} run=${({ name }) => patch({ name: name.trim() })}><${Field} label="Name" name="name" defaultValue=${summary.name} />
         <button>Rename</button><${Button} run=${replaceKey}>Replace key<//><//>
       <${Form} run=${({ warmest }) => patch({ warmest_c: warmest.trim() ? +warmest : null })}>

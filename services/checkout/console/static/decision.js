@@ -25,7 +25,7 @@ const billOf = (order) => JSON.stringify([items(order), order.put_in, order.tota
 async function teach(order, answers) {
   for (const { sku, track } of answers.filter((one) => one.teach && one.sku && one.count && one.track >= 0)) {
     const crop = await (await fetch(path`orders/${order.visit_id}/crops/${track}`)).blob();
-    await postPhotos(path`gallery/${sku}`, [["crop.jpg", crop]])
+    await postPhotos(path`gallery/${sku}?visit_id=${order.visit_id}`, [["crop.jpg", crop]])
       .catch((error) => toast(`The order is saved, but not the picture: ${error.message}`, true));
   }
 }
