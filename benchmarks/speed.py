@@ -66,7 +66,7 @@ def beside_peer(ours: Sequence[float], films: Sequence[Film], form: Form, peer_m
         "peer_median_cpu_s": round(np.median(peer), 2),
         "median_share": round(np.median(shares), 3),
         "worst_share": round(shares.max(), 3),
-        "worst": films[shares.argmax()].name,
+        "worst": films[int(shares.argmax())].name,
         "shares": shares.round(2).tolist(),
     }
 

@@ -42,14 +42,15 @@ class Fusion(BaseModel):
 class DamageCard(BaseModel):
     fusion: Fusion
     # These are log-odds of a picture's peak.
-    usual: float  # of an intact product, taken for a SKU's own level until its photos show that
-    slope: float  # by which the threshold follows that level
-    margin: float  # of the threshold over the usual level
+    usual: float  # of an intact product; it counts as one more of a SKU's own photos
+    margin: float  # of the threshold over their mean
 
     def threshold(self, peaks: Sequence[float]) -> float:
-        """Gives the score above which a product is damaged, from the peaks of intact ones."""
-        level = np.median([*peaks, self.usual])
-        return round(float(expit(self.usual + self.margin + self.slope * (level - self.usual))), 6)
+        """Gives the score above which a product is damaged, from the peaks of intact ones.
+
+        It follows their mean, since a glint that only some photos have will come again.
+        """
+        return round(float(expit(np.mean([*peaks, self.usual]) + self.margin)), 6)
 
 
 class Memory(NamedTuple):

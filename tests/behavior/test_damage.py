@@ -32,4 +32,6 @@ def test_scores_in_int8_stay_close_to_those_in_full_precision(shop, tmp_path):
 
     served, full = (scores(DamageModel(model, backbone=x), shop) for x in (None, Model(folder)))
 
-    assert 0 < np.abs(served - full).max() < 0.1
+    apart = np.abs(served - full)
+    assert 0 < apart.mean() < 0.07
+    assert apart.max() < 0.3

@@ -57,7 +57,7 @@ HINT_SHARE = 0.7  # the paper's lambda
 LEAST_PICTURES = 3
 VALIDATION_EVERY, VALIDATION_TRIALS, VALIDATION_PHOTOS = 6, 600, 5
 FALSE_ALARMS = 0.01  # of intact validation pictures, at the threshold
-UNCALIBRATED = DamageCard(fusion=Fusion(bias=0), usual=0, slope=0, margin=0)
+UNCALIBRATED = DamageCard(fusion=Fusion(bias=0), usual=0, margin=0)
 
 
 class Trial(NamedTuple):
@@ -141,19 +141,17 @@ def train_decoder(normals: Normals, backbone: Model, plan: Plan, out: Path) -> D
 
 
 def calibrate(model: Model, backbone: Model, taught: Normals, held_out: Normals) -> DamageCard:
-    """Fixes the fusion, and how a threshold follows a SKU's photos, through the served model."""
+    """Fixes the fusion, and a threshold's margin over a SKU's photos, through the served model."""
     tried = run_validation(DamageModel(model, UNCALIBRATED, backbone), taught, held_out)
     fusion = fit_fusion(tried, TERMS)
     intact = [one for one in tried if not one.damaged.any()]
     peaks = np.array([fuse_maps(one.maps, one.judged, fusion).peak for one in intact])
     usual = float(np.median(peaks))
-    card = DamageCard(fusion=fusion, usual=round(usual, 4), slope=1, margin=0)
+    card = DamageCard(fusion=fusion, usual=round(usual, 4), margin=0)
     served = DamageModel(model, card, backbone)
     levels = [served.remember(subsample(known, VALIDATION_PHOTOS)).threshold for known in taught]
-    raised = logit([levels[one.product] for one in intact]) - usual
-    slope = float(np.clip(raised @ (peaks - usual) / (raised @ raised + 1e-6), 0, 1))
-    margin = float(np.quantile(peaks - usual - slope * raised, 1 - FALSE_ALARMS))
-    return card.model_copy(update={"slope": round(slope, 4), "margin": round(margin, 4)})
+    margin = np.quantile(peaks - logit([levels[x.product] for x in intact]), 1 - FALSE_ALARMS)
+    return card.model_copy(update={"margin": round(float(margin), 4)})
 
 
 def run_validation(

@@ -53,6 +53,7 @@ def read_truths(data: bytes, encoding: str, known: Collection[str]) -> list[True
         try:
             if not visit:
                 raise ValueError("it names no visit")
+            quantity = quantity.removesuffix(".0")  # as a column with empty cells is often written
             if not quantity.isdecimal() and (sku or quantity):
                 raise ValueError(f'the quantity "{quantity}" is not a whole number')
             units = int(quantity or 0)
