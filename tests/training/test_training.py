@@ -231,7 +231,8 @@ def test_a_click_and_a_box_become_outlines(shop, tmp_path):
 @pytest.mark.long
 def test_behaviour_is_learnt_from_a_folder_of_clips(tmp_path):
     clips, out = tmp_path / "clips", tmp_path / "behavior"
-    succeed("simulate", "--clips", "--visits=12", "--products=3", "--seed=8", f"--out={clips}")
+    shop = "--products=3", "--seed=8", "--mount=door"  # from overhead, some are too small to judge
+    succeed("simulate", "--clips", "--visits=12", *shop, f"--out={clips}")
     succeed("train", "behavior", clips, f"--out={out}", "--steps=150", "--batch-size=8")
     figures = evaluated("behavior", clips, f"--model={out}")
     assert (figures["clips"], figures["simulated"], figures["top1"] > 0.5) == (12, True, True)
