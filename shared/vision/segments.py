@@ -51,6 +51,12 @@ def _decoded(container: InputContainer, start: int = 0) -> Iterator[av.VideoFram
     yield from stream.decode(None)
 
 
+def _played(video: bytes, start: int) -> Iterator[av.VideoFrame]:
+    """Closes the decoder once this is dropped. Its megabytes would otherwise wait for the GC."""
+    with open_video(io.BytesIO(video)) as container:
+        yield from _decoded(container, start)
+
+
 def locate_frames(file: IO[bytes], fps: float) -> list[Place] | None:
     """Checks the video, and lists its frames. None if they are JPEGs.
 
@@ -142,8 +148,7 @@ class SegmentDecoder:
         for first in (start, 0) if start else (0,):
             with suppress(av.FFmpegError):
                 if cursor is None:
-                    frames = _decoded(open_video(io.BytesIO(read())), first)
-                    cursor = _Cursor(video, first, frames)
+                    cursor = _Cursor(video, first, _played(read(), first))
                 for frame in cursor.frames:
                     self._keep(cursor, frame, frame.pts == packet)
                     if frame.pts == packet:
