@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import httpx
 import pytest
@@ -109,8 +110,9 @@ def test_a_postgresql_backup_restores_orders_keys_and_the_gallery(
         [postgres_program("pg_dump"), "--format=custom", f"--file={dump}", url], check=True
     )
     lost = firmware.play("restored", {})["visit_id"]
-    void = "POST", "orders", before["visit_id"], "resolution"
-    forgotten = operator.call(*void, json={"revision": 1, "void": True})
+    voiding = "POST", "orders", before["visit_id"], "resolution"
+    void = partial(operator.call, *voiding, json={"revision": 1, "void": True})
+    forgotten = void()
 
     with ThreadPoolExecutor() as pool:
         direct = Client(f"http://127.0.0.1:{deployment.ports['checkout'][0]}", deployment.key)
@@ -125,7 +127,7 @@ def test_a_postgresql_backup_restores_orders_keys_and_the_gallery(
 
     assert firmware.order(before["visit_id"]) == before
     problem(firmware.http.get(f"/v1/orders/{lost}"), 404)
-    assert operator.call(*void, json={"revision": 1})["revision"] > forgotten["revision"]
+    assert void()["revision"] > forgotten["revision"]
     assert basket(firmware.play("restored", {CAMERA: pictures})) == {sku: 1}
 
 
