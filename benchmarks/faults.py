@@ -29,8 +29,8 @@ SETTINGS = {
 IN_FLIGHT = 2  # visits that a cabinet leaves undecided before it waits for the oldest
 
 
-def fault_run(deployment: Deployment, visits: int) -> Json:
-    """Posts at least `visits`, and for as long as there are faults left."""
+def fault_run(deployment: Deployment, visits: int, only: Sequence[str] = ()) -> Json:
+    """Posts at least `visits`, and for as long as there are faults left. `only` names some."""
     client, posted, done = deployment.client(), dict[str, Clip](), Event()
     keys, clips = open_shop(client, CABINETS)
 
@@ -46,7 +46,8 @@ def fault_run(deployment: Deployment, visits: int) -> Json:
 
     with receiving() as receiver, ThreadPoolExecutor(CABINETS) as pool:
         client.call("PUT", "webhooks", "payments", json={"url": receiver.url})
-        sellers, planned = [pool.submit(sell, cabinet) for cabinet in keys], faults(deployment)
+        sellers = [pool.submit(sell, cabinet) for cabinet in keys]
+        planned = {name: x for name, x in faults(deployment).items() if name in only or not only}
 
         def sell_up_to(total: float) -> None:
             while len(posted) < total and not any(seller.done() for seller in sellers):

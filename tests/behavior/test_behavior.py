@@ -27,7 +27,7 @@ def suspects_counted(client):
     return sum(float(one.split()[-1]) for one in lines if 'code="suspect_return"' in one)
 
 
-@pytest.mark.parametrize("act", ["drink", "tear"])
+@pytest.mark.parametrize("act", [pytest.param("drink", marks=pytest.mark.long), "tear"])
 def test_most_spoilt_returns_are_reviews_with_evidence_and_no_charge(client, shop, act):
     flagged = 0
     for sku, film in (handled(shop, act, number) for number in SHOPPERS):
@@ -53,6 +53,7 @@ def test_most_spoilt_returns_are_reviews_with_evidence_and_no_charge(client, sho
     assert flagged >= 3
 
 
+@pytest.mark.long
 def test_most_innocent_returns_settle_and_none_is_charged(client, shop):
     films = [handled(shop, act, number)[1] for number, act in enumerate(INNOCENT * 2)]
     orders = [client.play("shop", {CAMERA: film.pictures()}) for film in films]

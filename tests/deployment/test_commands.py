@@ -71,6 +71,7 @@ def test_enroll_register_and_replay_give_an_order(system, simulated, tmp_path):
     assert (tmp_path / "seen.mp4").stat().st_size > 10_000
 
 
+@pytest.mark.long
 def test_simulated_visits_can_be_scored(simulated):
     figures = json.loads(command("eval", "visits", simulated, "--json").stdout)
     assert figures["simulated"]

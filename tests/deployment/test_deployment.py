@@ -33,8 +33,15 @@ def deployment():
         yield running
 
 
-def test_no_fault_loses_an_order_or_makes_a_wrong_one(deployment):
-    figures = fault_run(deployment, visits=60)
+@pytest.mark.parametrize(
+    ("visits", "only"),
+    [
+        pytest.param(20, ("kill checkout", "empty Redis", "poison"), id="some faults"),
+        pytest.param(60, (), id="every fault", marks=pytest.mark.long),
+    ],
+)
+def test_no_fault_loses_an_order_or_makes_a_wrong_one(deployment, visits, only):
+    figures = fault_run(deployment, visits, only)
     assert not any(figures["violations"].values()), figures
     assert figures["settled"] > figures["visits"] / 2
     assert figures["dead_letters"] >= 2

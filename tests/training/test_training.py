@@ -78,11 +78,13 @@ def features_of(served, images):
     return torch.from_numpy(patch_features(served.backbone, images))
 
 
+@pytest.mark.long
 def test_training_resumes_from_its_checkpoint(trained_detector):
     history = (trained_detector / "losses.jsonl").read_text().splitlines()
     assert [json.loads(line)["step"] for line in history][-2:] == [20, 30]
 
 
+@pytest.mark.long
 def test_the_exported_detector_has_the_trained_weights(trained_detector, scenes):
     served = detector.Detector(Model(trained_detector))
     design = served.design
