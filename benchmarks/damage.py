@@ -22,7 +22,12 @@ from cabinet.services.behavior.damage import (
     fuse_maps,
 )
 from cabinet.services.behavior.evaluation import GOOD, auroc, damage_figures, read_defects
-from cabinet.services.behavior.training.damage import fit_fusion, run_validation, split
+from cabinet.services.behavior.training.damage import (
+    fit_fusion,
+    run_validation,
+    served_fusion,
+    split,
+)
 from cabinet.services.detection.inference.outlines import main_product
 from cabinet.shared.telemetry.progress import progress
 from cabinet.shared.vision.arrays import Floats
@@ -55,7 +60,8 @@ def parts(data: Path, model: Path) -> None:
         tried = run_validation(served, *pictures, guided)
         maps = [served.compute_maps(masked_crop, memory, guided) for masked_crop, *_ in tests]
         for name in (name for name, way in WAYS.items() if way[1] == guided):
-            fusion = fit_fusion(tried, WAYS[name][0])
+            terms = WAYS[name][0]
+            fusion = served_fusion(tried) if terms == TERMS else fit_fusion(tried, terms)
             pairs = zip(maps, tests, strict=True)
             results = (
                 (fuse_maps(x, masked_crop, fusion), bad, mask)

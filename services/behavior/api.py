@@ -95,7 +95,7 @@ def routes(
             damaged=verdict.score > memory.threshold,
             score=round(verdict.score, 6),
             threshold=memory.threshold,
-            heat_map=b64encode(encode_png(verdict.picture(masked_crop))).decode(),
+            heat_map=b64encode(encode_png(verdict.picture(masked_crop, memory.threshold))).decode(),
         )
 
     @router.post("/damage/{sku}", openapi_extra=documented_body("image/jpeg", "image/png"))

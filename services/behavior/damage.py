@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from cabinet.shared.domain.findings import Outline
 from cabinet.shared.vision.arrays import Floats, Image, Mask
@@ -24,6 +24,7 @@ STRIDE, DIMENSIONS = 16, 384  # pixels a code, and numbers in one
 MOST_ITEMS = 4096  # codes in one memory
 SKETCH = 24  # dimensions in which items are chosen
 SMOOTHING = 2.0  # of the maps, which are at half the picture's resolution
+CELL_SMOOTHING = 0.8  # of the distances to the memory, since a glint moves one code alone
 HELD_SIZE, SQUARE = (192, 288), (448, 448)  # of a product's crop, and of a fixed rig's picture
 UNSEEN = -20  # the log-odds of damage where no product shows
 MOST_LEFT_OUT = 8  # normal pictures that are judged in turn, to set a threshold
@@ -102,8 +103,10 @@ class Verdict:
     def score(self) -> float:
         return float(expit(self.peak))
 
-    def picture(self, masked_crop: MaskedCrop) -> Image:
-        heat = cv2.resize(self.heat.astype(np.float32), masked_crop.image.shape[1::-1])
+    def picture(self, masked_crop: MaskedCrop, threshold: float) -> Image:
+        """Colours the crop, half-way where the heat is at the threshold."""
+        heat = expit(logit(self.heat) - logit(threshold)).astype(np.float32)
+        heat = cv2.resize(heat, masked_crop.image.shape[1::-1])
         colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_JET)
         blended = cv2.blendLinear(colours, masked_crop.image, 0.6 * heat, 1 - 0.6 * heat)
         return cv2.resize(blended, CROP_SIZE, interpolation=cv2.INTER_AREA)
@@ -181,7 +184,7 @@ class DamageModel:
         codes = list(map(self._encode, views))
         own = list(map(_shown, codes, views, strict=True))
         peaks = self._left_out(views, codes, own, [memory.codes])
-        threshold = max(memory.threshold, self.card.threshold(peaks) if peaks else 0)
+        threshold = max(memory.threshold, self.card.threshold(peaks))
         return Memory(np.concatenate([memory.codes, *own]), threshold)
 
     def _left_out(
@@ -222,6 +225,7 @@ class DamageModel:
         again = self._encode(grown) if deep else codes
         halved = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
         shallow = shallow_difference(halved, rebuilt, np.divide(masked_crop.motion, 2).tolist())
+        distance = cv2.GaussianBlur(distance, (0, 0), CELL_SMOOTHING)
         maps = shallow, np.abs(codes - again)[0].mean(axis=0) * 30, distance, doubt / 4
         return np.array([cv2.GaussianBlur(cv2.resize(x, size), (0, 0), SMOOTHING) for x in maps])
 

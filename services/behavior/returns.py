@@ -24,7 +24,11 @@ LEAST_PIXELS = 40  # the side of a square of a product's area; a tear in a small
 class Damage(NamedTuple):
     verdict: Verdict
     view: MaskedCrop
-    suspect: bool
+    threshold: float
+
+    @property
+    def suspect(self) -> bool:
+        return self.verdict.score > self.threshold
 
 
 def ways_out(returned: Track, tracks: Sequence[Track]) -> list[Track]:
@@ -96,7 +100,7 @@ def damage_of(
     memory = model.with_way_out(enrolled, usable(taken[-1], early, OUTGOING_VIEWS))
     for one in judged:
         verdict = model.judge(one, memory.codes)
-        verdicts.append(Damage(verdict, one, verdict.score > memory.threshold))
+        verdicts.append(Damage(verdict, one, memory.threshold))
         if not verdicts[-1].suspect:
             break
     return min(verdicts, key=lambda one: one.verdict.peak)

@@ -89,7 +89,9 @@ class BehaviorWorker:
             for one in keys
         ]
         if suspect and damage:
-            pictures.append(("Damage to the pack", damage.verdict.picture(damage.view)))
+            pictures.append(
+                ("Damage to the pack", damage.verdict.picture(damage.view, damage.threshold))
+            )
         return Handling.model_validate(handling), [self._store(folder, *one) for one in pictures]
 
     def _store(self, folder: str, title: str, picture: Image) -> Map:

@@ -19,7 +19,7 @@ SAME = 0.02  # a distance that noise alone gives; it is added before two are com
 
 class Recalled(NamedTuple):
     pixels: Tensor  # rebuilt at half resolution, normalised
-    distance: Tensor  # from each code to the nearest item: the log of its ratio to the usual one
+    distance: Tensor  # its log, from each code to the nearest item; the usual one off the product
     doubt: Tensor  # the log-odds against each place being normal
     weights: Tensor  # that the nearest item has in the reading
 
@@ -69,7 +69,8 @@ class Decoder(nn.Module):
         doubted = (confidence < LEAST_CONFIDENCE) * guided.view(-1, 1, 1, 1)
         x = self.enter(torch.cat([codes * (1 - doubted), torch.lerp(read, contrary, doubted)], 1))
         pixels = self.up(_joined(x, self.bottom(x))).float()
-        return Recalled(pixels, unusual[:, 0], doubt[:, 0], weights[..., 0].view(coverage.shape))
+        nearest = weights[..., 0].view(coverage.shape)
+        return Recalled(pixels, (unusual + usual)[:, 0], doubt[:, 0], nearest)
 
     def forward(
         self, codes: Tensor, memory: Tensor, coverage: Tensor, guided: Tensor

@@ -57,6 +57,9 @@ HINT_SHARE = 0.7  # the paper's lambda
 LEAST_PICTURES = 3
 VALIDATION_EVERY, VALIDATION_TRIALS, VALIDATION_PHOTOS = 6, 600, 5
 FALSE_ALARMS = 0.01  # of intact validation pictures, at the threshold
+# Set, not fitted. The confidence branch has learnt the blemishes that the fusion is fitted on, so
+# on those the distance adds nothing. It is what finds damage of other kinds, and large damage.
+DISTANCE_WEIGHT = 5
 UNCALIBRATED = DamageCard(fusion=Fusion(bias=0), usual=0, margin=0)
 
 
@@ -143,7 +146,7 @@ def train_decoder(normals: Normals, backbone: Model, plan: Plan, out: Path) -> D
 def calibrate(model: Model, backbone: Model, taught: Normals, held_out: Normals) -> DamageCard:
     """Fixes the fusion, and a threshold's margin over a SKU's photos, through the served model."""
     tried = run_validation(DamageModel(model, UNCALIBRATED, backbone), taught, held_out)
-    fusion = fit_fusion(tried, TERMS)
+    fusion = served_fusion(tried)
     intact = [one for one in tried if not one.damaged.any()]
     peaks = np.array([fuse_maps(one.maps, one.judged, fusion).peak for one in intact])
     usual = float(np.median(peaks))
@@ -169,6 +172,14 @@ def run_validation(
             maps = model.compute_maps(judged, memory, guided)
             tried.append(Trial(maps, judged, where[::2, ::2], product))
     return tried
+
+
+def served_fusion(tried: Sequence[Trial]) -> Fusion:
+    """Fits the other terms, and adds the distance to the memory, counted from its usual level."""
+    fitted = fit_fusion(tried, [term for term in TERMS if term != "memory"])
+    usual = float(np.median([one.maps[TERMS.index("memory")].mean() for one in tried]))
+    bias = round(fitted.bias - DISTANCE_WEIGHT * usual, 4)
+    return fitted.model_copy(update={"memory": DISTANCE_WEIGHT, "bias": bias})
 
 
 def fit_fusion(tried: Sequence[Trial], terms: Sequence[str]) -> Fusion:
