@@ -21,10 +21,13 @@ def frame(number):
     return np.roll(SCENE, 4 * number, axis=1)
 
 
+QUIET = {"libx265": {"x265-params": "log-level=none"}}
+
+
 def filmed(kind, codec="libx264", times=range(FRAMES), turn=None, **options):
     file = io.BytesIO()
     with av.open(file, "w", kind, options) as container:
-        stream = container.add_stream(codec, FPS, {"x265-params": "log-level=none"})
+        stream = container.add_stream(codec, FPS, QUIET.get(codec))
         stream.codec_context.width, stream.codec_context.height, stream.codec_context.bit_rate = (
             128,
             96,

@@ -28,8 +28,8 @@ LENGTH = 20  # frames
 def segment(images, kind="mpegts", **coding):
     form, codec, options = KINDS[kind]
     with av.open(file := io.BytesIO(), "w", form, options) as container:
-        coding = {"preset": "veryfast", "x265-params": "log-level=none:pools=none", **coding}
-        stream = container.add_stream(codec, 25, coding)
+        quiet = {"x265-params": "log-level=none:pools=none"} if codec == "libx265" else {}
+        stream = container.add_stream(codec, 25, {"preset": "veryfast", **quiet, **coding})
         stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         for number, image in enumerate(images):
             frame = av.VideoFrame.from_ndarray(image, "bgr24")
