@@ -47,7 +47,7 @@ def _photo_calls(client: Client, sku: str, photos: Sequence[bytes]) -> dict[str,
         for route in (["detect"], ["recognize"], ["damage", sku], ["shapes", "packs"])
     }
     enrol = partial(client.enrol, "new", [("a.jpg", one) for one in photos])
-    return figures | {"enrol five photos": _milliseconds(enrol, 3)}
+    return figures | {"enrol five photos": _milliseconds(enrol)}  # a repeat does nothing
 
 
 def _video_calls(client: Client, pictures: Sequence[Picture], file: Path) -> dict[str, int]:
