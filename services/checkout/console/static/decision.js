@@ -51,7 +51,8 @@ export function Decision({ order, answers, nameOf, isAudit, queue, refresh }) {
     if (!isReview && !isUpheld && !confirm(`${what}${order.shadow ? "" : " The payment system will be told."}`)) return;
     const body = { ...resolution, void: voiding || isVoid, total: shown?.total, note: note.current.value.trim() || null };
     const decided = await call("POST", `${url}/resolution`, body).catch(async (error) => {
-      if (error.status === 409) await Promise.all([refresh(), quoted.refresh()]);
+      // The new total comes last, so that a key pressed on seeing it is not dropped.
+      if (error.status === 409) await refresh().then(quoted.refresh);
       throw error;
     });
     Object.assign(lastDecided, { id: order.visit_id, at: Date.now() });
