@@ -69,6 +69,7 @@ def test_drinking_what_is_then_kept_is_a_purchase(client, shop):
         assert "suspect_return" not in codes(order)
 
 
+@pytest.mark.long
 def test_clips_are_classified_from_a_video_or_from_frames(client, shop, tmp_path):
     right = 0
     for number in SHOPPERS[:4]:

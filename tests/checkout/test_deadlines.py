@@ -66,6 +66,7 @@ def test_emptying_redis_costs_a_review_and_resending_mends_it(impatient, folder,
     assert basket(settled(impatient, visit_id)) == {sku: 1}
 
 
+@pytest.mark.long
 def test_a_visit_outlives_a_killed_system(tmp_path, shop, one_take):
     sku, pictures = one_take
     with running_system(tmp_path) as first:

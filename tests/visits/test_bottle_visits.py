@@ -18,7 +18,7 @@ PRICE = Decimal("1.50")
 QUALITIES = {f"at JPEG quality {quality}": quality for quality in (70, 85, 95)}
 WAYS = [*QUALITIES, "mirrored", "backwards", "15 fps", "shuffled"]
 TURNS = {f"cropped and turned by {90 * turns}": turns for turns in (0, 1, 2)}
-SHORT = "at JPEG quality 85", "backwards"
+SHORT = "at JPEG quality 85"  # the other ways are long tests
 CROPPED_ROWS = 190  # of 360: the lower two thirds of the standing bottles are then out of view
 
 
@@ -49,7 +49,7 @@ def stocked(tmp_path_factory, data, recording):
 
 @pytest.mark.parametrize("number", range(8))
 @pytest.mark.parametrize(
-    "way", [pytest.param(x, marks=[pytest.mark.long] * (x not in SHORT)) for x in (*WAYS, *TURNS)]
+    "way", [pytest.param(x, marks=[pytest.mark.long] * (x != SHORT)) for x in (*WAYS, *TURNS)]
 )
 def test_a_real_visit_settles_with_the_right_bill(stocked, recording, way, number):
     (client, skus), (frames, fps, labels) = stocked, recording

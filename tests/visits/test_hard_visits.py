@@ -122,6 +122,7 @@ def test_a_can_that_slides_into_an_emptied_place_is_a_review(stocked, hard_shop)
     assert (order["status"], codes(order)) == ("needs_review", {"unexplained_change"})
 
 
+@pytest.mark.long
 def test_most_ordinary_visits_settle_from_every_mounting(stocked, hard_shop):
     shop = Shop(5, 0)
     visits = list(shop.visits(range(10), ["one", "empty-then-one"], 360))
