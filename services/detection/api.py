@@ -73,7 +73,10 @@ def detect_in(detector: Detector, data: bytes) -> Detected:
 def routes(detector: Detector) -> APIRouter:
     router = APIRouter(tags=["models"])
 
-    @router.post("/v1/regions", openapi_extra=documented_body("video/mp4", "video/mp2t"))
+    @router.post(
+        "/v1/regions",
+        openapi_extra=documented_body("video/mp4", "video/mp2t", "application/octet-stream"),
+    )
     async def propose_region(request: Request, _: Firmware) -> Proposal:
         """Proposes a shelf region from a video of a test reach. Nothing is stored."""
         return await decoding(propose_for, await read_picture(request))
