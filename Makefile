@@ -2,6 +2,8 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+# uv installs no bytecode, and without any, each process would take seconds longer to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-all lint bench peers lock redis
 

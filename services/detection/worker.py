@@ -109,9 +109,10 @@ class DetectionWorker:
         name, first, last = message.name, min(message.seqs), max(message.seqs)
         arrived = sorted({*message.seqs, *range(max(first, last - SEARCH_EVERY), last)})
         self._scans(state, name, message.camera, visit.frames(name, arrived))
+        if first // SEARCH_EVERY == last // SEARCH_EVERY:
+            return
         # Where frames come faster than they are read, the latest message searches for all.
-        overtaken = visit.frames(name, [last + SEARCH_EVERY])
-        if first // SEARCH_EVERY == last // SEARCH_EVERY or overtaken:
+        if visit.is_closed() or visit.frames(name, [last + SEARCH_EVERY]):
             return
         recent = range(max(last - SEARCHED_FRAMES, 0), last + 1)
         frames = visit.frames(name, recent)

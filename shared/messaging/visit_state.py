@@ -128,6 +128,9 @@ class VisitState:
     def mark_closed(self) -> None:
         self._redis.set(self._key("closed"), 1, LATE_FOOTAGE_SECONDS)
 
+    def is_closed(self) -> bool:
+        return bool(self._redis.exists(self._key("closed")))
+
     def last_upload(self) -> float:
         return float(self._redis.get(self._key("uploaded")) or 0)
 

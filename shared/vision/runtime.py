@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import onnxruntime
 from pydantic import BaseModel, ValidationError
@@ -17,6 +18,8 @@ MODEL_FILE, INT8_FILE, CARD_FILE = "model.onnx", "model.int8.onnx", "card.json"
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 # Trying every convolution algorithm would stall the first call with each new batch size.
 PROVIDER_OPTIONS = {"cpu": {}, "cuda": {"cudnn_conv_algo_search": "HEURISTIC"}}
+# By the graph's hash, device and threads: three services read the one frozen backbone.
+_SESSIONS = WeakValueDictionary[tuple[str, str, int], Any]()
 
 
 def file_hash(path: Path) -> str:
@@ -50,13 +53,15 @@ class Model:
             ) from error
         quantised = device == "cpu" and "sha256_int8" in self.card
         file = folder / (INT8_FILE if quantised else MODEL_FILE)
-        if not file.is_file() or file_hash(file) != self.card["sha256" + "_int8" * quantised]:
+        wanted = self.card["sha256" + "_int8" * quantised]
+        if not file.is_file() or file_hash(file) != wanted:
             raise InputError(f"{file} does not match the hash in its {CARD_FILE}")
         self._timer = MODEL_SECONDS.labels(self.card.get("model", folder.name))
         self.provider = PROVIDERS[device]
         loaded = onnxruntime.get_available_providers()
         if self.provider in loaded:
-            self._session = self._open(file)
+            key = wanted, device, threads
+            self._session = _SESSIONS[key] = _SESSIONS.get(key) or self._open(file)
             loaded = self._session.get_providers()  # it falls back without a word
         if self.provider not in loaded:
             raise InputError(

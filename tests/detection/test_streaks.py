@@ -117,8 +117,11 @@ def test_a_pack_left_on_the_edge_does_not_join_two_reaches():
     for first in (10, 70):
         scan[first : first + 20 : 2, place] = 170
 
-    found = find_streaks(without_still(chances, scan, scan[0], FRAME_MS), edge, FRAME_MS)
+    found = find_streaks(without_still(chances[None], scan, scan[0], FRAME_MS)[0], edge, FRAME_MS)
 
     assert [(one.first, round(one.last, -1)) for one in found] == [(10, 30), (70, 90)]
     scan[10:90, place, 2] = 200  # an arm at rest goes on outwards
-    assert len(find_streaks(without_still(chances, scan, scan[0], FRAME_MS), edge, FRAME_MS)) == 1
+    assert (
+        len(find_streaks(without_still(chances[None], scan, scan[0], FRAME_MS)[0], edge, FRAME_MS))
+        == 1
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import combinations, product
 
 import numpy as np
@@ -83,9 +83,9 @@ class ScannedVideo:
         rows, lit = self.rows[start:], self.lit[start:]
         if not lit.any():
             return []
-        first, second = finder.chances(rows, self.usual) * lit[:, None]
-        stirring = partial(without_still, scan=rows, usual=self.usual, frame_ms=self.frame_ms)
-        arms = bridged(without_doors(stirring(first), second), stirring(second))
+        chances = finder.chances(rows, self.usual) * lit[:, None]
+        first, second = without_still(chances, rows, self.usual, self.frame_ms)
+        arms = bridged(without_doors(first, chances[1]), second)
         return find_streaks(np.pad(arms, ((start, 0), (0, 0))), self.edge, self.frame_ms)
 
     def plans(self, streak: Streak) -> list[LegPlan]:

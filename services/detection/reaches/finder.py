@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from cabinet.services.detection.reaches.edge import LINES
+from cabinet.services.detection.reaches.streaks import ARM_CHANCE
 from cabinet.shared.vision.arrays import Floats, Image
 from cabinet.shared.vision.runtime import Model
 
@@ -12,7 +13,8 @@ SHIPPED_MODEL = Path(__file__).parents[1] / "reach_model"
 DOORS = "doors"  # the second network's folder, inside the first's
 CHANNELS = 8 * len(LINES)
 MULTIPLE = 8  # that the network's strides need of both sides
-CONTEXT = 32  # cells, each way
+CONTEXT = 32  # rows, each way
+PADDING, WRAP = 8, 16  # rows repeated past the scan's ends; points repeated round the outline
 MOST_ROWS = 320  # at once; each takes a quarter of a megabyte, which the runtime then keeps
 
 
@@ -25,7 +27,9 @@ def usual_row(scan: Image, lit: Floats) -> Floats:
 def background(scan: Image, usual: Floats) -> Floats:
     """Gives the usual row at the exposure of each row of the scan."""
     gain = np.median((scan[:, ::4, 1] + 16.0) / (usual[::4, 1] + 16), axis=1).astype(np.float32)
-    return np.asarray(((usual + 16) * gain[:, None, None] - 16).clip(0, 255))
+    # Whole rows at a time: NumPy is slow along an axis as short as a pixel.
+    lit = (usual + 16).ravel() * np.tile(gain, usual[..., 0].size) - 16
+    return np.asarray(lit.clip(0, 255).reshape(scan.shape))
 
 
 def network_input(scan: Floats, empty: Floats) -> Floats:
@@ -47,17 +51,22 @@ class ArmFinder:
     """Runs two like networks. The second has learnt doors, and is less sure where an arm ends."""
 
     def __init__(self, model: Model) -> None:
-        self._networks = model, model.beside(DOORS)
+        self._arms, self._doors = model, model.beside(DOORS)
 
     def chances(self, scan: Image, usual: Floats) -> Floats:
         """Gives each network's (rows, points) chances that an arm or its load covers the edge."""
         (rows, points), parts = scan.shape[:2], []
-        columns = np.arange(-CONTEXT, points + CONTEXT + -points % MULTIPLE) % points
+        columns = np.arange(-WRAP, points + WRAP + -points % MULTIPLE) % points
         for start in range(0, rows, MOST_ROWS):
-            count = min(MOST_ROWS, rows - start)
-            padded = np.arange(start - CONTEXT, start + count + CONTEXT + -count % MULTIPLE)
-            taken = scan[padded.clip(0, rows - 1)]
-            pixels = network_input(taken, background(taken, usual))[None, :, :, columns]
-            both = np.array([one.run({"scans": pixels})[0][0] for one in self._networks])
-            parts.append(both[:, CONTEXT : CONTEXT + count, CONTEXT : CONTEXT + points])
+            end = min(start + MOST_ROWS, rows)
+            low, high = max(start - CONTEXT, -PADDING), min(end + CONTEXT, rows + PADDING)
+            taken = scan[np.arange(low, high + -(high - low) % MULTIPLE).clip(0, rows - 1)]
+            pixels = network_input(taken, background(taken, usual))
+            inputs = {"scans": pixels.take(columns, axis=2)[None]}
+            first = self._arms.run(inputs)[0][0]
+            # The second only confirms or joins what the first has marked.
+            second = self._doors.run(inputs)[0][0] if first.max() > ARM_CHANCE else first
+            parts.append(
+                np.array([first, second])[:, start - low : end - low, WRAP : WRAP + points]
+            )
         return np.concatenate(parts, axis=1)

@@ -35,7 +35,7 @@ def scan_frame(image: Image, shelf: Polygon) -> Scan:
         state="blind" if is_blind(image) else "clear",
         aspect=aspect,
         row=row,
-        checksum=crc32(image.tobytes()),
+        checksum=crc32(image.data),
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -53,11 +54,12 @@ class Streak:
         return inside and self.area < other.area
 
 
-def without_still(chances: Floats, scan: Image, usual: Floats, frame_ms: float) -> Floats:
+def without_still(chances: Floats, scan: Image, usual: Floats, frame_ms: float) -> list[Floats]:
     """Clears the stretches in which nothing stirs: stock on the edge, or the place that it left.
 
     Joined to a reach, such a stretch would move a tip to where no hand is. An arm may keep as
-    still, but it also covers the scan's outermost line, on its way to the shoulder.
+    still, but it also covers the scan's outermost line, on its way to the shoulder. It takes and
+    gives the chances of each network.
     """
     rows = 2 * max(round(STILL_MS / frame_ms / 2), 1) + 1
     # Slopes along the edge, because a shadow or a change of light is smooth.
@@ -66,22 +68,32 @@ def without_still(chances: Floats, scan: Image, usual: Floats, frame_ms: float) 
     )
     window = np.ones((rows, 1))
     swing = cv2.morphologyEx(slopes.reshape(len(scan), -1), cv2.MORPH_GRADIENT, window)
-    swing = cv2.erode(swing, window).reshape(*chances.shape, -1)  # the least of any window round it
-    wide = cv2.dilate(np.asarray(chances > ARM_CHANCE, np.uint8), np.ones((1, 3)))
-    runs, count = ndimage.label(wide, [[0, 0, 0], [1, 1, 1], [0, 0, 0]])
+    swing = cv2.erode(swing, window).reshape(
+        *scan.shape[:2], -1
+    )  # the least of any window round it
     outer, empty = scan[:, :, -1].astype(np.int16), usual[None, :, -1].astype(np.int16)
     # An emptied place has its sides in the background, and an arm has them in the frame.
     ours, theirs = (
-        np.abs(np.roll(x, 1, axis=1) - np.roll(x, -1, axis=1)).max(axis=2) for x in (outer, empty)
+        _most(np.abs(np.roll(x, 1, axis=1) - np.roll(x, -1, axis=1))) for x in (outer, empty)
+    )
+    signs = (
+        _most(np.abs(outer - empty)) >= COVERED_LEVELS,
+        ours - theirs >= STILL_LEVELS,
+        _most(swing) >= STILL_LEVELS,
     )
 
-    def anywhere(cells: Floats) -> Floats:
-        return np.bincount(runs[cells], minlength=count + 1) > 0
+    def stirring(marks: Floats) -> Floats:
+        wide = cv2.dilate(np.asarray(marks > ARM_CHANCE, np.uint8), np.ones((1, 3)))
+        runs, count = ndimage.label(wide, [[0, 0, 0], [1, 1, 1], [0, 0, 0]])
+        covered, sharp, swings = (np.bincount(runs[x], minlength=count + 1) > 0 for x in signs)
+        return np.asarray(marks * (covered & sharp | swings)[runs])
 
-    arm = anywhere(np.abs(outer - empty).max(axis=2) >= COVERED_LEVELS) & anywhere(
-        ours - theirs >= STILL_LEVELS
-    )
-    return np.asarray(chances * (arm | anywhere(swing.max(axis=2) >= STILL_LEVELS))[runs])
+    return list(map(stirring, chances))
+
+
+def _most(values: Floats) -> Floats:
+    """Gives the maximum along a short last axis, ten times as fast as `max` does."""
+    return reduce(np.maximum, np.moveaxis(values, -1, 0))
 
 
 def _patches(marked: Floats) -> tuple[Floats, int]:
