@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations, product
 
 import numpy as np
@@ -134,6 +134,20 @@ class ScannedVideo:
         return not (0 <= beyond < len(self.lit) and self.lit[beyond])
 
 
+def _first_looks(
+    plans: Sequence[LegPlan],
+    about: Callable[[Sequence[LegCues]], list[Cues]],
+    reader: LegReader,
+    measured: Callable[[LegPlan], LegCues],
+) -> list[LegCues]:
+    """Stops early at a hand that plainly goes in empty. One that comes out is always followed."""
+    brief = [measured(x.brief if x.tip.type == "return" else x) for x in plans]
+    return [
+        cues if plan.tip.type == "take" or reader.read(cues, of_streak).is_empty else measured(plan)
+        for plan, cues, of_streak in zip(plans, brief, about(brief), strict=True)
+    ]
+
+
 def read_streak(
     video: ScannedVideo,
     streaks: Sequence[Streak],
@@ -143,10 +157,9 @@ def read_streak(
 ) -> list[tuple[Leg, list[Track]]]:
     """Reads the legs of one of the streaks, looking twice at any that is in doubt."""
     streak, plans = streaks[number], video.plans(streaks[number])
-    seen, legs = list(map(measured, plans)), []
-    for plan, cues, of_streak in zip(
-        plans, seen, video.streak_cues(streak, streaks, seen), strict=True
-    ):
+    about = partial(video.streak_cues, streak, streaks)
+    seen, legs = _first_looks(plans, about, reader, measured), []
+    for plan, cues, of_streak in zip(plans, seen, about(seen), strict=True):
         reading = reader.read(cues, of_streak)
         if reading.is_doubtful:
             again = measured(replace(plan, turned=True))

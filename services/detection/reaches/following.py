@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import cv2
 import numpy as np
@@ -19,6 +19,7 @@ from cabinet.shared.vision.images import GREY
 
 INWARD_STEPS, OUTWARD_STEPS = (-1, -2, -3), (0, 1, 2, 3, 5)  # frames from the tip, at 10 fps
 FURTHER_STEPS = (-4, -6)  # inwards, for as long as a border cuts off what is carried
+BRIEF_STEPS = (0, 1, 2, -1)  # enough to see that a hand goes in empty
 CUT_MARGIN = 0.015  # of a crop or frame; a box this near its border is probably cut by it
 RESTING_MS = (450, 800)  # past the reach's other end, when goods may stand on the shelf untouched
 RESTING_STEP = -100
@@ -28,6 +29,7 @@ FOLLOWED_SCORE, FOLLOWED_LEVELS = 0.35, 10  # a crop moves only after what is th
 CROP_SIZES = 1.9  # a crop's side, over that of the hand and its goods
 MOST_ZOOM = 1.35  # from one crop to the next
 GPU_BATCH = 32
+KEPT_CROPS = 32  # so that a whole look does not repeat the brief one before it
 Load = Callable[[Frame, int], Image | None]  # decodes a frame with a longer side of at least this
 
 
@@ -38,11 +40,15 @@ class CropDetector:
         self.pixels = detector.sides["crops"]
         run = partial(detector.detect_all, least_score=LEAST_SCORE, use="crops")
         self._run = Batcher(run, GPU_BATCH) if detector.model.device == "cuda" else run
+        self._found = lru_cache(KEPT_CROPS)(self._find)
+
+    def _find(self, pixels: bytes) -> Sequence[Detection]:
+        return self._run([np.frombuffer(pixels, np.uint8).reshape(self.pixels, self.pixels, 3)])[0]
 
     def detect(self, crop: Image, turned: bool = False) -> Sequence[Detection]:
         """If `turned`, the detector sees the crop upside down, and so makes other mistakes."""
         if not turned:
-            return self._run([crop])[0]
+            return self._found(crop.tobytes())
         return [
             replace(one, box=1 - np.roll(one.box, 2), soft_mask=cv2.flip(one.soft_mask, -1))
             for one in self._run([cv2.flip(crop, -1)])[0]
@@ -71,6 +77,12 @@ class LegPlan:
         corners = self.window.place(np.array([0, 0, 1, 1])) / self.edge.size
         x1, y1, x2, y2 = corners.round(4).ravel().tolist()
         return x1, y1, x2, y2
+
+    @property
+    def brief(self) -> LegPlan:
+        """Keeps only the frames nearest to the tip."""
+        frames = {step: one for step, one in self.frames.items() if step in BRIEF_STEPS}
+        return replace(self, frames=frames, resting=[])
 
     @property
     def key(self) -> object:

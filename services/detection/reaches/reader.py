@@ -27,6 +27,10 @@ class Reading(NamedTuple):
     def is_doubtful(self) -> bool:
         return bool(np.minimum(self.chances, 1 - self.chances).sum() > DOUBTFUL)
 
+    @property
+    def is_empty(self) -> bool:
+        return bool(self.chances.sum() <= DOUBTFUL)
+
     def pooled_with(self, other: Reading) -> Reading:
         """Averages two looks' log-odds, rank by rank, onto the tracks of the one that saw more.
 
