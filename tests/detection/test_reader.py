@@ -17,6 +17,11 @@ def test_only_a_leg_that_may_be_miscounted_is_looked_at_again():
     assert look(unseen=0.3).is_doubtful
 
 
+def test_only_a_plainly_empty_hand_ends_a_look_early():
+    assert look().is_empty
+    assert not any(one.is_empty for one in (look(0.99), look(0.03, 0.03), look(unseen=0.1)))
+
+
 def test_a_thing_that_one_look_alone_finds_keeps_half_of_its_chance():
     pooled = look(0.99, 0.15).pooled_with(look(0.99))
     assert pooled.chances == pytest.approx([0.99, 0.076, 0.001])

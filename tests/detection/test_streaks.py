@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 
 from cabinet.services.detection.reaches.edge import shelf_edge
-from cabinet.services.detection.reaches.streaks import bridged, find_streaks, without_still
+from cabinet.services.detection.reaches.streaks import (
+    bridged,
+    find_streaks,
+    overlooked,
+    without_still,
+)
 
 UPPER_HALF = [(0, -1), (1, -1), (1, 0.5), (0, 0.5)]
 WHOLE_FRAME = [(0, 0), (1, 0), (1, 1), (0, 1)]
@@ -107,6 +112,18 @@ def test_an_arm_that_one_network_loses_for_a_while_is_one_reach():
     found = find_streaks(bridged(first, second), edge, FRAME_MS)
 
     assert [(one.first, one.last) for one in found] == [(10, 39), (60, 69)]
+
+
+def test_an_arm_that_only_the_second_network_sees_is_a_reach_if_it_is_sure_and_stays():
+    edge = shelf_edge(UPPER_HALF, ASPECT)
+    place = np.linalg.norm(edge.points - MIDDLE, axis=1) < 0.035
+    first, second = np.zeros((2, ROWS, len(place)))
+    second[10:20, place] = second[30:33, place] = second[70:90, place] = 0.95
+    second[45:60, place], first[75:80, place] = 0.7, 0.9
+
+    found = find_streaks(overlooked(first, second, FRAME_MS), edge, FRAME_MS)
+
+    assert [(one.first, one.last) for one in found] == [(10, 19)]
 
 
 def test_a_pack_left_on_the_edge_does_not_join_two_reaches():

@@ -1,12 +1,14 @@
-"""The hands and the product that they hold, in whole frames, for the behaviour model."""
+"""The hands and the product that they hold, while it is out, for the behaviour model."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from cabinet.services.detection.inference.detector import Detection, Detector
 from cabinet.services.detection.inference.geometry import area, gap, iou
+from cabinet.services.detection.inference.window import Window
 from cabinet.shared.domain.findings import Box, Frame, Glimpse, Track
 from cabinet.shared.vision.arrays import Image
 from cabinet.shared.vision.subsampling import spread
@@ -15,6 +17,8 @@ LEAST_SCORE = 0.12  # two hands may hide most of what they open
 HAND_SCORE = 0.3
 UNHELD_SCORE = 0.8  # for a product with no hand seen on it
 LEAST_OUT_MS = 1500  # nobody opens a pack and puts it back in less
+# Of a crop, in the frame's shorter side: the room left for a hand to move, and its own side.
+ROOM, LEAST_SIDE, MOST_SIDE = 0.15, 0.8, 1.25
 STEP_MS, FRAMES_A_RETURN, MOST_FRAMES = 80, 30, 120
 
 
@@ -41,17 +45,42 @@ def follow(
 
     A pull that tears a pack is over in the time from one of the first to the next.
     """
+    found = dict[Frame, list[Detection]]()
 
-    def look(chosen: Sequence[Frame]) -> dict[Frame, list[Detection]]:
-        shown = {one: image for one in chosen if (image := load(one)) is not None}
-        return dict(zip(shown, detector.detect_all([*shown.values()], LEAST_SCORE), strict=True))
+    def look(frame: Frame, before: Sequence[Detection]) -> None:
+        if (image := load(frame)) is not None:
+            found[frame] = _detect_near(detector, image, before)
 
-    found = look(spread(frames, count))
+    for frame in spread(frames, count):
+        look(frame, next(reversed(found.values()), []))
     pulled = {one.frame for one in _glimpses(found) if one.two_handed}
     places = [n for n, one in enumerate(frames) if one in found]
     gaps = [(a, b) for a, b in pairwise(places) if b - a > 1 and pulled & {frames[a], frames[b]}]
-    found |= look([frames[(a + b) // 2] for a, b in spread(gaps, count // 2)])
+    for a, b in spread(gaps, count // 2):
+        look(frames[(a + b) // 2], found[frames[a]])
     return sorted(_glimpses(found), key=lambda one: one.frame.t_ms)
+
+
+def _detect_near(detector: Detector, image: Image, before: Sequence[Detection]) -> list[Detection]:
+    """Looks only round the hands that held something a moment before, if they fit in a crop."""
+    hands = _hands(before)
+    held = [one for one in before if one.label == "product" and _is_held(one, hands)]
+    if held:
+        size = np.divide(image.shape[1::-1], min(image.shape[:2]))
+        corners = np.reshape([one.box for one in (held[0], *hands)], (-1, 2)) * size
+        low, high = corners.min(axis=0), corners.max(axis=0)
+        if (side := max((high - low).max() + 2 * ROOM, LEAST_SIDE)) <= MOST_SIDE:
+            window = Window((low + high) / 2, side).within(size)
+            crop = window.cut(image, detector.sides["crops"])
+            return [
+                replace(one, box=(window.place(one.box) / size).ravel().clip(0, 1))
+                for one in detector.detect(crop, LEAST_SCORE, "crops")
+            ]
+    return detector.detect(image, LEAST_SCORE)
+
+
+def _hands(found: Sequence[Detection]) -> list[Detection]:
+    return [one for one in found if one.label == "hand" and one.score >= HAND_SCORE][:2]
 
 
 def _glimpses(found: Mapping[Frame, Sequence[Detection]]) -> list[Glimpse]:
@@ -64,7 +93,7 @@ def _glimpses(found: Mapping[Frame, Sequence[Detection]]) -> list[Glimpse]:
 
     glimpses = []
     for (frame, each), goods in zip(found.items(), products, strict=True):
-        hands = [one for one in each if one.label == "hand" and one.score >= HAND_SCORE][:2]
+        hands = _hands(each)
         merits = [one.score + _is_held(one, hands) for one in goods]
         ranked = (goods[n] for n in np.argsort(merits)[::-1] if merits[n] >= UNHELD_SCORE)
         best = next((one for one in ranked if not stays_put(one)), None)

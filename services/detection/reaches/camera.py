@@ -24,6 +24,7 @@ from cabinet.services.detection.reaches.streaks import (
     Streak,
     bridged,
     find_streaks,
+    overlooked,
     without_doors,
     without_still,
 )
@@ -86,6 +87,7 @@ class ScannedVideo:
         chances = finder.chances(rows, self.usual) * lit[:, None]
         first, second = without_still(chances, rows, self.usual, self.frame_ms)
         arms = bridged(without_doors(first, chances[1]), second)
+        arms = np.maximum(arms, overlooked(arms, second, self.frame_ms))
         return find_streaks(np.pad(arms, ((start, 0), (0, 0))), self.edge, self.frame_ms)
 
     def plans(self, streak: Streak) -> list[LegPlan]:

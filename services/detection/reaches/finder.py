@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from cabinet.services.detection.reaches.edge import LINES
-from cabinet.services.detection.reaches.streaks import ARM_CHANCE
 from cabinet.shared.vision.arrays import Floats, Image
 from cabinet.shared.vision.runtime import Model
 
@@ -51,7 +50,7 @@ class ArmFinder:
     """Runs two like networks. The second has learnt doors, and is less sure where an arm ends."""
 
     def __init__(self, model: Model) -> None:
-        self._arms, self._doors = model, model.beside(DOORS)
+        self._networks = model, model.beside(DOORS)
 
     def chances(self, scan: Image, usual: Floats) -> Floats:
         """Gives each network's (rows, points) chances that an arm or its load covers the edge."""
@@ -63,10 +62,6 @@ class ArmFinder:
             taken = scan[np.arange(low, high + -(high - low) % MULTIPLE).clip(0, rows - 1)]
             pixels = network_input(taken, background(taken, usual))
             inputs = {"scans": pixels.take(columns, axis=2)[None]}
-            first = self._arms.run(inputs)[0][0]
-            # The second only confirms or joins what the first has marked.
-            second = self._doors.run(inputs)[0][0] if first.max() > ARM_CHANCE else first
-            parts.append(
-                np.array([first, second])[:, start - low : end - low, WRAP : WRAP + points]
-            )
+            both = np.array([one.run(inputs)[0][0] for one in self._networks])
+            parts.append(both[:, start - low : end - low, WRAP : WRAP + points])
         return np.concatenate(parts, axis=1)

@@ -9,13 +9,13 @@ import numpy as np
 
 from cabinet.services.detection.inference.detector import Detection, Detector
 from cabinet.services.detection.inference.geometry import border_gap, gap, in_regions, middle
+from cabinet.services.detection.inference.window import Window
 from cabinet.services.detection.reaches.edge import Edge
 from cabinet.services.detection.reaches.streaks import Streak, Tip
 from cabinet.shared.domain.contract import Polygon
 from cabinet.shared.domain.findings import Box, Frame
 from cabinet.shared.vision.arrays import Floats, Image
 from cabinet.shared.vision.batching import Batcher
-from cabinet.shared.vision.images import GREY
 
 INWARD_STEPS, OUTWARD_STEPS = (-1, -2, -3), (0, 1, 2, 3, 5)  # frames from the tip, at 10 fps
 FURTHER_STEPS = (-4, -6)  # inwards, for as long as a border cuts off what is carried
@@ -118,32 +118,6 @@ def plan_leg(
         [frames[n] for n in resting if 0 <= n < len(frames)],
         edge,
     )
-
-
-@dataclass(frozen=True)
-class Window:
-    """A square of a frame. Lengths are in the frame's shorter side."""
-
-    centre: Floats
-    side: float
-
-    def place(self, shares: Floats) -> Floats:
-        """Maps (n, 2) fractions of the window into the frame."""
-        return np.asarray(self.centre + (np.reshape(shares, (-1, 2)) - 0.5) * self.side)
-
-    def within(self, size: Floats) -> Window:
-        """Moves the window as little as it takes to show the most of the frame."""
-        half = np.minimum(self.side, size) / 2
-        return replace(self, centre=self.centre.clip(half, size - half))
-
-    def cut(self, image: Image, pixels: int) -> Image:
-        while self.side * min(image.shape[:2]) > 2 * pixels:  # warping alone would alias
-            image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        unit = min(image.shape[:2])
-        scale = self.side * unit / pixels
-        matrix = np.c_[np.eye(2) * scale, (self.centre - self.side / 2) * unit + (scale - 1) / 2]
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(image, matrix, (pixels, pixels), flags=flags, borderValue=(GREY,) * 3)
 
 
 @dataclass(frozen=True)
