@@ -3,6 +3,8 @@
 import json
 import subprocess
 import time
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,13 +18,14 @@ from cabinet.datasets.normals import read_normals
 from cabinet.local.child import running_system
 from cabinet.services.behavior.damage import (
     SHIPPED_MODEL,
-    TERMS,
     DamageModel,
+    Fusion,
     MaskedCrop,
     fuse_maps,
 )
 from cabinet.services.behavior.evaluation import GOOD, auroc, damage_figures, read_defects
 from cabinet.services.behavior.training.damage import (
+    Trial,
     fit_fusion,
     run_validation,
     served_fusion,
@@ -38,16 +41,22 @@ from cabinet.simulation.damage import HARMS, painted
 
 app = typer.Typer()
 PHOTOS = 5
-# Each has its terms, and whether the confidence branch guides the decoder.
+
+
+def _of(*terms: str) -> Callable[[Sequence[Trial]], Fusion]:
+    return partial(fit_fusion, terms=terms)
+
+
+# Each has how its fusion is fitted, and whether the confidence branch guides the decoder.
 WAYS = {
-    "shallow": (("shallow",), False),
-    "shallow, confidence": (("shallow",), True),
-    "deep": (("deep",), False),
-    "deep, confidence": (("deep",), True),
-    "both": (("shallow", "deep"), False),
-    "both, confidence": (("shallow", "deep"), True),
-    "memory alone, no autoencoder": (("memory",), False),
-    "served": (TERMS, True),
+    "shallow": (_of("shallow"), False),
+    "shallow, confidence": (_of("shallow"), True),
+    "deep": (_of("deep"), False),
+    "deep, confidence": (_of("deep"), True),
+    "both": (_of("shallow", "deep"), False),
+    "both, confidence": (_of("shallow", "deep"), True),
+    "memory alone, no autoencoder": (_of("memory"), False),
+    "served": (served_fusion, True),
 }
 
 
@@ -60,8 +69,7 @@ def parts(data: Path, model: Path) -> None:
         tried = run_validation(served, *pictures, guided)
         maps = [served.compute_maps(masked_crop, memory, guided) for masked_crop, *_ in tests]
         for name in (name for name, way in WAYS.items() if way[1] == guided):
-            terms = WAYS[name][0]
-            fusion = served_fusion(tried) if terms == TERMS else fit_fusion(tried, terms)
+            fusion = WAYS[name][0](tried)
             pairs = zip(maps, tests, strict=True)
             results = (
                 (fuse_maps(x, masked_crop, fusion), bad, mask)
@@ -75,7 +83,7 @@ def cost(data: Path, model: Path) -> None:
     """Prints CPU milliseconds an image, beside anomalib's PatchCore."""
     cv2.setNumThreads(0)
     served, (normal, tests) = DamageModel(Model(model)), read_defects(data)
-    memory, started = served.remember(normal).codes, time.process_time()
+    memory, started = served.remember(normal), time.process_time()
     for masked_crop, *_ in tests:
         served.judge(masked_crop, memory)
     ours = (time.process_time() - started) * 1000 / len(tests)
@@ -124,8 +132,9 @@ def cartons(data: Path, part: str = "test") -> None:
             both = (
                 MaskedCrop(painted(one.image, x, where), one.region) for x in (one.image, paint)
             )
-            scores += [served.judge(picture, memory.codes).score for picture in both]
-            flags += [score > memory.threshold for score in scores[-2:]]
+            verdicts = [served.judge(picture, memory) for picture in both]
+            scores += [verdict.score for verdict in verdicts]
+            flags += [verdict.damaged for verdict in verdicts]
     print(json.dumps(_figures(np.array(scores), np.array(flags), np.arange(len(flags)) % 2 > 0)))
 
 

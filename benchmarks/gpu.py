@@ -101,7 +101,7 @@ def agreement(shop: Shop, film: Film) -> Iterator[tuple[str, Json]]:
 
     def judged(model: Model) -> list[float]:
         judge, whole = damage.DamageModel(model), list(map(damage.MaskedCrop.whole, crops))
-        memory = judge.remember(whole[:2]).codes
+        memory = judge.remember(whole[:2])
         return [judge.judge(one, memory).score for one in whole]
 
     yield "damage", _apart(_both("damage", damage.SHIPPED_MODEL, judged))

@@ -90,12 +90,12 @@ def routes(
         masked_crop = MaskedCrop.outlined(image, locate(context, image))
         if not masked_crop.region.any():
             raise InputError("a hand hides all of the product")
-        verdict = damage.judge(masked_crop, memory.codes)
+        verdict = damage.judge(masked_crop, memory)
         return Judged(
-            damaged=verdict.score > memory.threshold,
+            damaged=verdict.damaged,
             score=round(verdict.score, 6),
-            threshold=memory.threshold,
-            heat_map=b64encode(encode_png(verdict.picture(masked_crop, memory.threshold))).decode(),
+            threshold=verdict.threshold,
+            heat_map=b64encode(encode_png(verdict.picture())).decode(),
         )
 
     @router.post("/damage/{sku}", openapi_extra=documented_body("image/jpeg", "image/png"))

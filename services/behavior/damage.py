@@ -96,19 +96,28 @@ class MaskedCrop:
 
 @dataclass(frozen=True)
 class Verdict:
-    peak: float  # the highest log-odds of damage at any place
-    heat: Floats  # the chance at each place, at half the picture's resolution
+    image: Image
+    logits: Floats  # the log-odds of damage at each place, at half the image's resolution
+    threshold: float
+
+    @property
+    def peak(self) -> float:
+        return float(self.logits.max())
 
     @property
     def score(self) -> float:
         return float(expit(self.peak))
 
-    def picture(self, masked_crop: MaskedCrop, threshold: float) -> Image:
-        """Colours the crop, half-way where the heat is at the threshold."""
-        heat = expit(logit(self.heat) - logit(threshold)).astype(np.float32)
-        heat = cv2.resize(heat, masked_crop.image.shape[1::-1])
+    @property
+    def damaged(self) -> bool:
+        return self.score > self.threshold
+
+    def picture(self) -> Image:
+        """Colours the image, half-way where the heat is at the threshold."""
+        heat = expit(self.logits - logit(self.threshold)).astype(np.float32)
+        heat = cv2.resize(heat, self.image.shape[1::-1])
         colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_JET)
-        blended = cv2.blendLinear(colours, masked_crop.image, 0.6 * heat, 1 - 0.6 * heat)
+        blended = cv2.blendLinear(colours, self.image, 0.6 * heat, 1 - 0.6 * heat)
         return cv2.resize(blended, CROP_SIZE, interpolation=cv2.INTER_AREA)
 
 
@@ -197,7 +206,7 @@ class DamageModel:
         chosen, peaks = spread(range(len(normal)), MOST_LEFT_OUT) if normal else [], []
         for n in chosen:
             if rest := [*known, *(own[other] for other in chosen if other != n)]:
-                peaks.append(self.judge(normal[n], np.concatenate(rest), codes[n]).peak)
+                peaks.append(float(self._logits(normal[n], np.concatenate(rest), codes[n]).max()))
         return peaks
 
     def compute_maps(
@@ -229,9 +238,12 @@ class DamageModel:
         maps = shallow, np.abs(codes - again)[0].mean(axis=0) * 30, distance, doubt / 4
         return np.array([cv2.GaussianBlur(cv2.resize(x, size), (0, 0), SMOOTHING) for x in maps])
 
-    def judge(
+    def judge(self, masked_crop: MaskedCrop, memory: Memory) -> Verdict:
+        return Verdict(masked_crop.image, self._logits(masked_crop, memory.codes), memory.threshold)
+
+    def _logits(
         self, masked_crop: MaskedCrop, memory: Floats, codes: Floats | None = None
-    ) -> Verdict:
+    ) -> Floats:
         fusion = self.card.fusion
         maps = self.compute_maps(masked_crop, memory, deep=fusion.deep > 0, codes=codes)
         return fuse_maps(maps, masked_crop, fusion)
@@ -242,8 +254,8 @@ def erode_region(masked_crop: MaskedCrop) -> Mask:
     return np.asarray(cv2.erode((masked_crop.coverage(2) > 0.5).astype(np.uint8), np.ones((7, 7))))
 
 
-def fuse_maps(maps: Floats, masked_crop: MaskedCrop, fusion: Fusion) -> Verdict:
+def fuse_maps(maps: Floats, masked_crop: MaskedCrop, fusion: Fusion) -> Floats:
+    """Gives the log-odds of damage at each place."""
     weights = np.array([getattr(fusion, term) for term in TERMS])
     logits = np.tensordot(weights, maps, 1) + fusion.bias
-    logits = np.where(erode_region(masked_crop), logits, UNSEEN)
-    return Verdict(float(logits.max()), expit(logits))
+    return np.asarray(np.where(erode_region(masked_crop), logits, UNSEEN))

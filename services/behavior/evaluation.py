@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from cabinet.services.behavior.actions import BEHAVIORS, HARMFUL, ActionModel, Clip
-from cabinet.services.behavior.damage import SQUARE, DamageModel, MaskedCrop, Verdict
+from cabinet.services.behavior.damage import SQUARE, DamageModel, MaskedCrop
 from cabinet.shared.domain.contract import Behavior
 from cabinet.shared.domain.findings import Glimpse
 from cabinet.shared.errors import InputError
@@ -92,21 +92,24 @@ def read_defects(
     return [MaskedCrop.whole(read_image(path)) for path in normal], judged
 
 
-def damage_figures(results: Iterable[tuple[Verdict, bool, Mask | None]]) -> dict[str, float | None]:
-    verdicts, damaged, masks = zip(*results, strict=True)
+def damage_figures(results: Iterable[tuple[Floats, bool, Mask | None]]) -> dict[str, float | None]:
+    """Takes each picture's log-odds, whether it is damaged, and where."""
+    logits, damaged, masks = zip(*results, strict=True)
     pairs = [
-        (cv2.resize(one.heat, mask.shape[::-1]), mask)
-        for one, mask in zip(verdicts, masks, strict=True)
+        (cv2.resize(one, mask.shape[::-1]), mask)
+        for one, mask in zip(logits, masks, strict=True)
         if mask is not None
     ]
     return {
-        "image_auroc": auroc(np.array([one.score for one in verdicts]), np.array(damaged)),
+        "image_auroc": auroc(np.array([one.max() for one in logits]), np.array(damaged)),
         "pixel_auroc": auroc(*map(np.array, zip(*pairs, strict=True))) if pairs else None,
     }
 
 
 def evaluate_damage(model: DamageModel, source: Path, photos: int | None) -> dict[str, object]:
     normal, tests = read_defects(source)
-    memory = model.remember(subsample(normal, photos)).codes
-    results = [(model.judge(one, memory), *truth) for one, *truth in progress(tests, "Judging")]
+    memory = model.remember(subsample(normal, photos))
+    results = [
+        (model.judge(one, memory).logits, *truth) for one, *truth in progress(tests, "Judging")
+    ]
     return {"images": len(tests), **damage_figures(results)}  # type: ignore[arg-type]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,16 +18,6 @@ LEAST_SEEN_MS = 1500  # nobody opens a pack and puts it back in less
 LEAST_SHOWN = 0.3  # of a view's rectangle
 SHUTTER_MS = 10  # typical; firmware does not say
 LEAST_PIXELS = 40  # the side of a square of a product's area; a tear in a smaller one is a speck
-
-
-class Damage(NamedTuple):
-    verdict: Verdict
-    view: MaskedCrop
-    threshold: float
-
-    @property
-    def suspect(self) -> bool:
-        return self.verdict.score > self.threshold
 
 
 def ways_out(returned: Track, tracks: Sequence[Track]) -> list[Track]:
@@ -75,7 +64,7 @@ def damage_of(
     taken: Sequence[Track],
     recall: Callable[[], Memory | None],
     picture: Callable[[Frame], Image],
-) -> Damage | None:
+) -> Verdict | None:
     """The least damage that a good view shows, beside the enrolled photos and its way out.
 
     One view under the threshold clears it, so the rest are then not judged.
@@ -96,14 +85,13 @@ def damage_of(
     judged = usable(returned, late, JUDGED_VIEWS)
     if len(judged) < LEAST_VIEWS or (enrolled := recall()) is None:
         return None
-    verdicts = list[Damage]()
+    verdicts = list[Verdict]()
     memory = model.with_way_out(enrolled, usable(taken[-1], early, OUTGOING_VIEWS))
     for one in judged:
-        verdict = model.judge(one, memory.codes)
-        verdicts.append(Damage(verdict, one, memory.threshold))
-        if not verdicts[-1].suspect:
+        verdicts.append(model.judge(one, memory))
+        if not verdicts[-1].damaged:
             break
-    return min(verdicts, key=lambda one: one.verdict.peak)
+    return min(verdicts, key=lambda one: one.peak)
 
 
 def _pixels(view: View, picture: Image) -> float:

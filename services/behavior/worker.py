@@ -71,14 +71,14 @@ class BehaviorWorker:
         suspect: str | None = None
         if action and action.harm > self._actions.threshold:
             suspect = action.behavior
-        elif damage and damage.suspect:
+        elif damage and damage.damaged:
             suspect = "damage"
         keys = action.key_frames if action and suspect else []
         handling = {
             "behavior": action and action.behavior,
             "harm": round(action.harm, 4) if action else 0,
             "key_frames": [one.frame.t_ms for one in keys],
-            "damage": damage and round(damage.verdict.score, 4),
+            "damage": damage and round(damage.score, 4),
             "suspect": suspect,
         }
         pictures = [
@@ -89,9 +89,7 @@ class BehaviorWorker:
             for one in keys
         ]
         if suspect and damage:
-            pictures.append(
-                ("Damage to the pack", damage.verdict.picture(damage.view, damage.threshold))
-            )
+            pictures.append(("Damage to the pack", damage.picture()))
         return Handling.model_validate(handling), [self._store(folder, *one) for one in pictures]
 
     def _store(self, folder: str, title: str, picture: Image) -> Map:

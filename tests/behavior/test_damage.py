@@ -18,8 +18,8 @@ def scores(model, shop):
         sprites = [crop(pack.render(rng), WHOLE_PICTURE, HELD_SIZE) for _ in range(4)]
         *normal, intact = (MaskedCrop(x[..., :3].copy(), x[..., 3] // 128) for x in sprites)
         torn = painted(intact.image, *tear(rng, intact.image, intact.region))
-        codes = model.remember(normal).codes
-        found += [model.judge(x, codes).score for x in (intact, MaskedCrop(torn, intact.region))]
+        memory = model.remember(normal)
+        found += [model.judge(x, memory).score for x in (intact, MaskedCrop(torn, intact.region))]
     return np.array(found)
 
 

@@ -148,7 +148,7 @@ def calibrate(model: Model, backbone: Model, taught: Normals, held_out: Normals)
     tried = run_validation(DamageModel(model, UNCALIBRATED, backbone), taught, held_out)
     fusion = served_fusion(tried)
     intact = [one for one in tried if not one.damaged.any()]
-    peaks = np.array([fuse_maps(one.maps, one.judged, fusion).peak for one in intact])
+    peaks = np.array([fuse_maps(one.maps, one.judged, fusion).max() for one in intact])
     usual = float(np.median(peaks))
     card = DamageCard(fusion=fusion, usual=round(usual, 4), margin=0)
     served = DamageModel(model, card, backbone)
