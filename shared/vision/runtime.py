@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -20,6 +21,14 @@ PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 PROVIDER_OPTIONS = {"cpu": {}, "cuda": {"cudnn_conv_algo_search": "HEURISTIC"}}
 # By the graph's hash, device and threads: three services read the one frozen backbone.
 _SESSIONS = WeakValueDictionary[tuple[str, str, int], Any]()
+
+
+@cache
+def _share_memory() -> None:
+    """Gives all graphs one arena. Each would otherwise keep the most that it ever needed."""
+    kinds = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
+    place = onnxruntime.OrtMemoryInfo("Cpu", kinds[0], 0, kinds[1])
+    onnxruntime.create_and_register_allocator(place, onnxruntime.OrtArenaCfg({}))
 
 
 def file_hash(path: Path) -> str:
@@ -76,7 +85,9 @@ class Model:
         # Left alone, it starts a thread for each of the host's cores and spins them when idle.
         options.intra_op_num_threads = self._threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.use_env_allocators", "1")
         options.log_severity_level = 3
+        _share_memory()
         graph: Path | bytes = file
         if self.device == "cuda":
             onnxruntime.preload_dlls()  # finds CUDA and cuDNN where they were installed as wheels

@@ -120,8 +120,10 @@ def test_an_arm_that_only_the_second_network_sees_is_a_reach_if_it_is_sure_and_s
     first, second = np.zeros((2, ROWS, len(place)))
     second[10:20, place] = second[30:33, place] = second[70:90, place] = 0.95
     second[45:60, place], first[75:80, place] = 0.7, 0.9
+    covered = second > 0
+    second[92:, place] = 0.95  # an emptied place
 
-    found = find_streaks(overlooked(first, second, FRAME_MS), edge, FRAME_MS)
+    found = find_streaks(overlooked(first, second, covered, FRAME_MS), edge, FRAME_MS)
 
     assert [(one.first, one.last) for one in found] == [(10, 19)]
 

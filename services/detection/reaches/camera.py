@@ -23,6 +23,7 @@ from cabinet.services.detection.reaches.scans import Scan
 from cabinet.services.detection.reaches.streaks import (
     Streak,
     bridged,
+    covered_outside,
     find_streaks,
     overlooked,
     without_doors,
@@ -87,7 +88,8 @@ class ScannedVideo:
         chances = finder.chances(rows, self.usual) * lit[:, None]
         first, second = without_still(chances, rows, self.usual, self.frame_ms)
         arms = bridged(without_doors(first, chances[1]), second)
-        arms = np.maximum(arms, overlooked(arms, second, self.frame_ms))
+        covered = covered_outside(rows, self.usual)
+        arms = np.maximum(arms, overlooked(arms, second, covered, self.frame_ms))
         return find_streaks(np.pad(arms, ((start, 0), (0, 0))), self.edge, self.frame_ms)
 
     def plans(self, streak: Streak) -> list[LegPlan]:

@@ -78,7 +78,7 @@ def without_still(chances: Floats, scan: Image, usual: Floats, frame_ms: float) 
         _most(np.abs(np.roll(x, 1, axis=1) - np.roll(x, -1, axis=1))) for x in (outer, empty)
     )
     signs = (
-        _most(np.abs(outer - empty)) >= COVERED_LEVELS,
+        covered_outside(scan, usual),
         ours - theirs >= STILL_LEVELS,
         _most(swing) >= STILL_LEVELS,
     )
@@ -90,6 +90,11 @@ def without_still(chances: Floats, scan: Image, usual: Floats, frame_ms: float) 
         return np.asarray(marks * (covered & sharp | swings)[runs])
 
     return list(map(stirring, chances))
+
+
+def covered_outside(scan: Image, usual: Floats) -> Floats:
+    """Marks where the outermost line differs from the background. Stock does not reach so far."""
+    return _most(np.abs(scan[:, :, -1] - usual[:, -1].astype(np.int16))) >= COVERED_LEVELS
 
 
 def _most(values: Floats) -> Floats:
@@ -128,10 +133,13 @@ def bridged(chances: Floats, other: Floats) -> Floats:
     return filled
 
 
-def overlooked(chances: Floats, other: Floats, frame_ms: float) -> Floats:
-    """Gives the patches in which only the other network sees an arm, surely and for some time."""
+def overlooked(chances: Floats, other: Floats, covered: Floats, frame_ms: float) -> Floats:
+    """Gives the patches in which only the other network sees an arm, surely and for some time.
+
+    It takes an emptied place for one too, so only the `covered` cells count.
+    """
     patches, count = _patches(np.maximum(chances, other) > ARM_CHANCE)
-    rows, points = np.nonzero(other > SURE_CHANCE)
+    rows, points = np.nonzero((other > SURE_CHANCE) & covered)
     sure_rows = np.unique(np.c_[patches[rows, points], rows], axis=0)
     lasting = np.bincount(sure_rows[:, 0], minlength=count + 1) * frame_ms >= OVERLOOKED_MS
     lasting[patches[chances > ARM_CHANCE]] = False
