@@ -1,11 +1,13 @@
 """Times each thing that users call, on a small input and on one ten times larger."""
 
 import json
+import sqlite3
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -18,6 +20,7 @@ from benchmarks.footage import Film, Firmware
 from benchmarks.processes import cpu_seconds
 from cabinet.client import Client, Json
 from cabinet.datasets.simulated import CAMERA, Shop, Upload, write_visits
+from cabinet.local.backup import DATABASE
 from cabinet.local.child import running_system
 from cabinet.shared.vision.clips import write_video
 from cabinet.shared.vision.images import decode, encode_jpeg
@@ -30,6 +33,10 @@ from cabinet.simulation.sprites import Canvas, centre, pose
 PHOTO_SIZES = ((1265, 949), (4000, 3000))  # 1.2 and 12 megapixels
 LOOP_MS, LOOP_FRAMES = 600, 12  # as in the console's player
 RESTOCK_REACHES = 12  # about half a minute's
+COPY_PHOTOS = """INSERT INTO photos (id, sku, outline, added_at)
+    SELECT id || :n, sku || :n, outline, added_at FROM photos WHERE sku = :sku"""
+COPY_EMBEDDINGS = """INSERT INTO embeddings (photo_id, model, vectors)
+    SELECT id || :n, model, vectors FROM embeddings JOIN photos ON id = photo_id WHERE sku = :sku"""
 
 
 def _milliseconds(call: Callable[[], object], times: int = 1) -> int:
@@ -110,12 +117,24 @@ def _evaluation(shop: Shop, visits: int, folder: Path) -> int:
     return _milliseconds(partial(subprocess.run, words, check=True, capture_output=True))
 
 
+def _start(folder: Path, sku: str, copies: range) -> int:
+    """Times a start, after copying one SKU's photos and their embeddings to many others."""
+    with closing(sqlite3.connect(folder / "data" / DATABASE)) as database, database:
+        rows = [{"n": f"-{n}", "sku": sku} for n in copies]
+        database.executemany(COPY_PHOTOS, rows)
+        database.executemany(COPY_EMBEDDINGS, rows)
+    started = time.monotonic()
+    with running_system(folder):
+        return round(1000 * (time.monotonic() - started))
+
+
 def interfaces(shop: Shop) -> Json:
     """Times, in milliseconds, photos of 1.2 and 12 MP, videos of 4 and 40 s at 720p, and so on."""
     sku, pack = next(iter(shop.packs.items()))
     film = list(shop.visit("one", 0, 720, frames=100).film.pictures())[:100]
     started, rows = time.monotonic(), []
-    with TemporaryDirectory() as name, running_system(Path(name)) as system:
+    with TemporaryDirectory() as name, ExitStack() as running:
+        system = running.enter_context(running_system(Path(name)))
         ready, client, folder = time.monotonic() - started, system.client, Path(name)
         before = cpu_seconds(system.process.pid)
         time.sleep(10)
@@ -132,6 +151,9 @@ def interfaces(shop: Shop) -> Json:
                 | {"import 10,000 products": _import(client, 10_000 * times)}
                 | {"evaluate 3 visits": _evaluation(shop, 3 * times, folder / str(times))}
             )
+        running.close()
+        for row, copies in zip(rows, (range(200), range(200, 2000)), strict=True):
+            row["start with 200 SKUs"] = _start(folder, sku, copies)
     calls = {call: " and ".join(str(row[call]) for row in rows) for call in rows[0]}
     return {"start_seconds": round(ready, 1), "idle_share_of_a_core": round(idle, 3), **calls}
 

@@ -1,7 +1,7 @@
-"""What `cabinet learn` gains on a site: `LABELLED OTHERS`, two folders of labelled visits.
+"""What `cabinet learn` gains on a site.
 
-LABELLED is played in shadow mode and decided as a reviewer would, reach by reach. OTHERS is then
-played through the served models and through the candidate.
+Some of its visits are played in shadow mode and decided as a reviewer would, reach by reach. The
+others are then played through the served models and through the candidate.
 """
 
 import json
@@ -12,6 +12,7 @@ import sys
 import time
 import uuid
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -19,9 +20,11 @@ from pathlib import Path
 import typer
 
 from cabinet.client import Client, Json
-from cabinet.evaluation.scoring import Outcome, count
+from cabinet.evaluation.scoring import count
 from cabinet.evaluation.trial import AT_ONCE, play_all, read_shop, stocked_system
-from cabinet.shared.training.visits import LabelledVisit
+from cabinet.shared.training.visits import LabelledVisit, read_visits
+
+app = typer.Typer()
 
 
 def answers(visit: LabelledVisit, order: Json, times: list[int]) -> Json:
@@ -57,19 +60,34 @@ def review(client: Client, skus: list[str], visit: LabelledVisit) -> None:
     client.call("POST", "orders", order["visit_id"], "resolution", json=resolution)
 
 
-def main(labelled: Path, others: Path) -> None:
-    (taught, prices), unseen = read_shop(labelled), read_shop(others)[0]
-    with stocked_system(labelled) as client, ThreadPoolExecutor(AT_ONCE) as pool:
-        list(pool.map(partial(review, client, list(prices)), taught))
+def gain(shop: Path, taught: Sequence[LabelledVisit], unseen: Sequence[LabelledVisit]) -> None:
+    skus = list(read_shop(shop)[1])
+    with stocked_system(shop) as client, ThreadPoolExecutor(AT_ONCE) as pool:
+        list(pool.map(partial(review, client, skus), taught))
         key = client.http.headers["authorization"].split()[1]
         environment = os.environ | {"CABINET_URL": client.url, "CABINET_OPERATOR_KEY": key}
         started, words = time.monotonic(), [sys.executable, "-m", "cabinet", "learn"]
         said = subprocess.run(words, env=environment, stdout=subprocess.PIPE, text=True).stdout
         print(said, f"took {(time.monotonic() - started) / 60:.1f} minutes", flush=True)
         for candidate in (None, *re.findall(r"cabinet promote (\S+)", said)):
-            found: list[Outcome] = play_all(client, list(prices), unseen, candidate=candidate)
+            found = play_all(client, skus, unseen, candidate=candidate)
             print(candidate or "served", json.dumps(count(found).model_dump()), flush=True)
 
 
+@app.command()
+def first(shop: Path, labelled: int) -> None:
+    """Learns from the first so many visits, and plays the rest."""
+    visits = read_visits(shop)
+    gain(shop, visits[:labelled], visits[labelled:])
+
+
+@app.command()
+def halves(shop: Path, site: str) -> None:
+    """Learns from every other visit of that scenario and plays the rest, and then the reverse."""
+    visits = [one for one in read_visits(shop) if one.truth.scenario == site]
+    for half in (0, 1):
+        gain(shop, visits[half::2], visits[1 - half :: 2])
+
+
 if __name__ == "__main__":
-    typer.run(main)
+    app()

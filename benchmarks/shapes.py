@@ -25,6 +25,7 @@ from cabinet.services.detection.inference.outlines import main_product, outline_
 from cabinet.services.inspection import inspector
 from cabinet.services.inspection.classifier import ShapeSet
 from cabinet.services.inspection.evaluation import read_shapes
+from cabinet.services.inspection.refinement import refined
 from cabinet.services.inspection.signals import centred
 from cabinet.services.inspection.silhouettes import from_picture
 from cabinet.services.inspection.training.train import train
@@ -109,8 +110,10 @@ def _gripped(rng: Generator, detector: detection.Detector, sprite: Sprite) -> Ou
         held.paste(hand.sprite, hand.posed(128 + depth * towards, 120, heading), HAND)
         if held.mask(0).sum() <= whole * 2 / 3:
             break
-    found = detector.detect(camera.compressed(held.image, 85), 0.15, "crops")
-    return next((outline_of(one, found, 1) for one in found if one.label == PRODUCT), None)
+    image = camera.compressed(held.image, 85)
+    found = detector.detect(image, 0.15, "crops")
+    outlines = (outline_of(one, found, 1) for one in found if one.label == PRODUCT)
+    return next((refined(image, one) for one in outlines), None)
 
 
 @app.command()

@@ -58,8 +58,12 @@ def costs(system: System, cabinets: Sequence[Firmware], form: Form) -> list[floa
     return spent
 
 
+def peer_seconds(film: Film, form: Form, peer_ms: float) -> float:
+    return film.decoding_seconds(form) + peer_ms * len(film.pictures) / 1000
+
+
 def beside_peer(ours: Sequence[float], films: Sequence[Film], form: Form, peer_ms: float) -> Json:
-    peer = [x.decoding_seconds(form) + peer_ms * len(x.pictures) / 1000 for x in films]
+    peer = [peer_seconds(one, form, peer_ms) for one in films]
     shares = np.divide(ours, peer)
     return {
         "median_cpu_s": round(np.median(ours), 2),
@@ -118,7 +122,11 @@ def measure(name: str, source: Path | Shop, films: Sequence[Film], peer_ms: floa
         for form in FORMS:
             say(f"{name}, {form}", beside_peer(costs(system, cabinets, form), films, form, peer_ms))
             say(f"{name}, {form}, ten-second visits a second", rate(cabinets, form))
+        before = cpu_seconds(system.process.pid)
         say(f"{name}, close to order", waits(cabinets, "segments"))
+        spent = cpu_seconds(system.process.pid) - before
+        share = spent / sum(peer_seconds(one, "segments", peer_ms) for one in films)
+        say(f"{name}, share of all the peer's CPU in real time", round(share, 3))
         if isinstance(source, Shop):
             single = costs(system, cabinets[:CABINETS], "single frames")
             say(f"{name}, single frames", beside_peer(single, films[:CABINETS], "frames", peer_ms))

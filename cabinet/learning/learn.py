@@ -48,7 +48,7 @@ class Parts(NamedTuple):
     """Models are too sure of what they learnt from, so each step has visits of its own."""
 
     taught: list[LabelledVisit]  # to the detector and the gallery
-    calibrating: list[LabelledVisit]  # the reader and the odds
+    calibrating: list[LabelledVisit]  # the reader and the odds, and after that the gallery
     held_back: list[LabelledVisit]
 
 
@@ -146,7 +146,8 @@ def _calibrate_and_replay(
 
         outcomes = play(parts.calibrating, replace(bundle, name="uncalibrated"))
         odds = fit_odds(outcomes, served_odds(Settings())).model_dump()
-        bundle = replace(bundle, card=bundle.card.model_copy(update={"odds": odds}))
+        views = _views(export, [*parts.taught, *parts.calibrating])
+        bundle = replace(bundle, card=bundle.card.model_copy(update={"odds": odds}), views=views)
         others = {x.name if x else BASE: count(play(parts.held_back, x)) for x in (None, *present)}
         found = {"replay": count(play(parts.held_back, bundle)), "compared_with": others}
     return replace(bundle, card=bundle.card.model_copy(update=found))

@@ -10,7 +10,7 @@ from cabinet.services.inspection.classifier import ShapeSet
 from cabinet.services.inspection.deviation import Deviation, deviation
 from cabinet.services.inspection.signals import centred
 from cabinet.services.inspection.silhouettes import Silhouette, from_mask, resampled
-from cabinet.shared.domain.findings import Outline, Track
+from cabinet.shared.domain.findings import Outline, Track, View
 from cabinet.shared.vision.arrays import Floats
 from cabinet.shared.vision.crops import decode_outline_mask
 
@@ -81,10 +81,10 @@ def trace(outline: Outline) -> Traced | None:
     return Traced(points, free) if free.mean() >= LEAST_FREE else None
 
 
-def usable_outlines(track: Track, gripped: bool = True) -> list[Outline]:
+def usable_views(track: Track, gripped: bool = True) -> list[View]:
     """Lists those that are whole, and large enough for a mask to hold their shape."""
     return [
-        view.outline
+        view
         for view in track.views
         if view.clear
         or (
@@ -106,7 +106,7 @@ def score_proportions(track: Track, enrolled: Mapping[str, Sequence[Outline]]) -
 
     A product with a hand on its end is longer than it looks, by an amount that is less sure.
     """
-    seen = usable_outlines(track)
+    seen = [view.outline for view in usable_views(track)]
     known = {
         sku: np.log([one.elongation for one in outlines if extract_silhouette(one)])
         for sku, outlines in enrolled.items()

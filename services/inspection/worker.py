@@ -6,12 +6,14 @@ from sqlalchemy import select
 
 from cabinet.services.inspection import inspector
 from cabinet.services.inspection.classifier import ShapeSet
+from cabinet.services.inspection.refinement import refined
 from cabinet.shared.context import Context
-from cabinet.shared.domain.findings import Findings, Inspection, Map, Outline, Track
+from cabinet.shared.domain.findings import Findings, Inspection, Map, Outline, Track, View
 from cabinet.shared.storage.files import visit_folder
 from cabinet.shared.storage.tables import PhotoRow
 from cabinet.shared.vision.images import encode_png
 
+FRAME_SIDE = 640  # pixels
 MOST_PHOTOS = 60  # of a SKU: the latest
 
 
@@ -38,6 +40,9 @@ class InspectionWorker:
         with self._database.read() as session:
             return list(map(Outline.model_validate, session.scalars(query.limit(MOST_PHOTOS))))
 
+    def _refined(self, views: Sequence[View]) -> list[Outline]:
+        return [refined(self._files.read_picture(x.frame, FRAME_SIDE), x.outline) for x in views]
+
     def _inspect(self, track: Track, findings: Findings, number: int) -> Track:
         if not track.needs_inspecting or not track.identity:
             return track
@@ -46,8 +51,10 @@ class InspectionWorker:
         if track.crossings[-1].type == "return" and (sku := track.identity.sku):
             way_out = _way_out(sku, findings.tracks)
             # A grip alone changes an outline, so a gripped return needs its way out to go by.
-            outlines = inspector.usable_outlines(track, gripped=bool(way_out))
-            change = inspector.measure_change(outlines, self._enrolled(sku), way_out)
+            views = inspector.usable_views(track, gripped=bool(way_out))
+            if len(views) >= inspector.LEAST_VIEWS:
+                returned, before = self._refined(views), self._refined(way_out)
+                change = inspector.measure_change(returned, self._enrolled(sku), before)
         changed = change is not None and change.score > inspector.CRUSHED_DEVIATION
         if change and changed:
             blob = f"{visit_folder(findings.visit_id)}/maps/outline-{number}.png"
@@ -65,11 +72,11 @@ class InspectionWorker:
         )
 
 
-def _way_out(sku: str, tracks: Sequence[Track]) -> list[Outline]:
+def _way_out(sku: str, tracks: Sequence[Track]) -> list[View]:
     return [
-        outline
+        view
         for track in tracks
         if track.identity and track.identity.sku == sku
         if [one.type for one in track.crossings] == ["take"]
-        for outline in inspector.usable_outlines(track)
+        for view in inspector.usable_views(track)
     ]
