@@ -15,7 +15,13 @@ pytest_plugins = ["browsing"]
 DATA = Path(os.environ.get("CABINET_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 READ_ONLY_KEY = "a-read-only-key-for-tests"
 # These take longest, and so start first, that the workers may end together.
-LONGEST_FILES = "test_deployment", "test_hard_visits", "test_cabinet_visits", "test_install"
+LONGEST_FILES = (
+    "test_training",
+    "test_deployment",
+    "test_hard_visits",
+    "test_cabinet_visits",
+    "test_install",
+)
 
 
 def pytest_collection_modifyitems(items):

@@ -22,6 +22,10 @@ def eventually(check, seconds=30):
     return value
 
 
+def quiet(codec):
+    return {"x265-params": "log-level=none:pools=none"} if codec == "libx265" else {}
+
+
 def data_folder(system):
     return Path(system.process.args[-1].removeprefix("--data-dir="))
 

@@ -7,6 +7,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+from helpers import quiet
 
 from cabinet.shared.errors import InputError, TooLargeError
 from cabinet.shared.vision import video
@@ -21,13 +22,10 @@ def frame(number):
     return np.roll(SCENE, 4 * number, axis=1)
 
 
-QUIET = {"libx265": {"x265-params": "log-level=none"}}
-
-
 def filmed(kind, codec="libx264", times=range(FRAMES), turn=None, **options):
     file = io.BytesIO()
     with av.open(file, "w", kind, options) as container:
-        stream = container.add_stream(codec, FPS, QUIET.get(codec))
+        stream = container.add_stream(codec, FPS, quiet(codec))
         stream.codec_context.width, stream.codec_context.height, stream.codec_context.bit_rate = (
             128,
             96,

@@ -8,7 +8,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from helpers import basket, codes, data_folder, eventually, problem
+from helpers import basket, codes, data_folder, eventually, problem, quiet
 
 from cabinet.datasets.simulated import CAMERA
 from cabinet.shared.storage.files import visit_folder
@@ -28,8 +28,7 @@ LENGTH = 20  # frames
 def segment(images, kind="mpegts", **coding):
     form, codec, options = KINDS[kind]
     with av.open(file := io.BytesIO(), "w", form, options) as container:
-        quiet = {"x265-params": "log-level=none:pools=none"} if codec == "libx265" else {}
-        stream = container.add_stream(codec, 25, {"preset": "veryfast", **quiet, **coding})
+        stream = container.add_stream(codec, 25, {"preset": "veryfast", **quiet(codec), **coding})
         stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         for number, image in enumerate(images):
             frame = av.VideoFrame.from_ndarray(image, "bgr24")
