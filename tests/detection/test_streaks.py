@@ -7,7 +7,7 @@ from cabinet.services.detection.reaches.edge import shelf_edge
 from cabinet.services.detection.reaches.streaks import (
     bridged,
     find_streaks,
-    overlooked,
+    surely_seen,
     without_still,
 )
 
@@ -114,16 +114,16 @@ def test_an_arm_that_one_network_loses_for_a_while_is_one_reach():
     assert [(one.first, one.last) for one in found] == [(10, 39), (60, 69)]
 
 
-def test_an_arm_that_only_the_second_network_sees_is_a_reach_if_it_is_sure_and_stays():
+def test_one_network_alone_is_believed_where_it_is_sure_of_an_arm_for_some_time():
     edge = shelf_edge(UPPER_HALF, ASPECT)
     place = np.linalg.norm(edge.points - MIDDLE, axis=1) < 0.035
-    first, second = np.zeros((2, ROWS, len(place)))
-    second[10:20, place] = second[30:33, place] = second[70:90, place] = 0.95
-    second[45:60, place], first[75:80, place] = 0.7, 0.9
-    covered = second > 0
-    second[92:, place] = 0.95  # an emptied place
+    chances = np.zeros((ROWS, len(place)))
+    chances[10:20, place] = chances[30:33, place] = 0.95
+    chances[45:60, place] = 0.7
+    covered = chances > 0
+    chances[70:, place] = 0.95  # an emptied place
 
-    found = find_streaks(overlooked(first, second, covered, FRAME_MS), edge, FRAME_MS)
+    found = find_streaks(surely_seen(chances, covered, FRAME_MS), edge, FRAME_MS)
 
     assert [(one.first, one.last) for one in found] == [(10, 19)]
 

@@ -25,7 +25,7 @@ from cabinet.services.detection.reaches.streaks import (
     bridged,
     covered_outside,
     find_streaks,
-    overlooked,
+    surely_seen,
     without_doors,
     without_still,
 )
@@ -88,9 +88,12 @@ class ScannedVideo:
         chances = finder.chances(rows, self.usual) * lit[:, None]
         first, second = without_still(chances, rows, self.usual, self.frame_ms)
         arms = bridged(without_doors(first, chances[1]), second)
-        covered = covered_outside(rows, self.usual)
-        arms = np.maximum(arms, overlooked(arms, second, covered, self.frame_ms))
-        return find_streaks(np.pad(arms, ((start, 0), (0, 0))), self.edge, self.frame_ms)
+        found = find_streaks(np.pad(arms, ((start, 0), (0, 0))), self.edge, self.frame_ms)
+        if found or start:
+            return found
+        # With no reach the visit would settle at nothing, so the second network is heard alone.
+        arms = surely_seen(second, covered_outside(rows, self.usual), self.frame_ms)
+        return find_streaks(arms, self.edge, self.frame_ms)
 
     def plans(self, streak: Streak) -> list[LegPlan]:
         return [plan_leg(tip, streak, self.frames, self.frame_ms, self.edge) for tip in streak.tips]

@@ -13,7 +13,7 @@ from cabinet.shared.domain.contract import Direction
 from cabinet.shared.vision.arrays import Floats, Image
 
 ARM_CHANCE = 0.4  # of a cell
-SURE_CHANCE, OVERLOOKED_MS = 0.9, 500
+SURE_CHANCE, SURE_MS = 0.9, 500
 LEAST_STRENGTH = 0.6
 LEAST_CELLS = 6
 SLACK_ROWS, SLACK_SHARE = 4, 0.3  # by which a shadow may outlast its arm
@@ -133,17 +133,13 @@ def bridged(chances: Floats, other: Floats) -> Floats:
     return filled
 
 
-def overlooked(chances: Floats, other: Floats, covered: Floats, frame_ms: float) -> Floats:
-    """Gives the patches in which only the other network sees an arm, surely and for some time.
-
-    It takes an emptied place for one too, so only the `covered` cells count.
-    """
-    patches, count = _patches(np.maximum(chances, other) > ARM_CHANCE)
-    rows, points = np.nonzero((other > SURE_CHANCE) & covered)
+def surely_seen(chances: Floats, covered: Floats, frame_ms: float) -> Floats:
+    """Keeps the patches that are sure for some time, in `covered` cells: not an emptied place."""
+    patches, count = _patches(chances > ARM_CHANCE)
+    rows, points = np.nonzero((chances > SURE_CHANCE) & covered)
     sure_rows = np.unique(np.c_[patches[rows, points], rows], axis=0)
-    lasting = np.bincount(sure_rows[:, 0], minlength=count + 1) * frame_ms >= OVERLOOKED_MS
-    lasting[patches[chances > ARM_CHANCE]] = False
-    return np.asarray(other * lasting[patches])
+    lasting = np.bincount(sure_rows[:, 0], minlength=count + 1) * frame_ms >= SURE_MS
+    return np.asarray(chances * lasting[patches])
 
 
 def find_streaks(chances: Floats, edge: Edge, frame_ms: float) -> list[Streak]:
