@@ -34,4 +34,4 @@ def test_scores_in_int8_stay_close_to_those_in_full_precision(shop, tmp_path):
 
     apart = np.abs(served - full)
     assert 0 < apart.mean() < 0.07
-    assert apart.max() < 0.3
+    assert apart.max() < 0.25

@@ -27,8 +27,8 @@ def background(scan: Image, usual: Floats) -> Floats:
     """Gives the usual row at the exposure of each row of the scan."""
     gain = np.median((scan[:, ::4, 1] + 16.0) / (usual[::4, 1] + 16), axis=1).astype(np.float32)
     # Whole rows at a time: NumPy is slow along an axis as short as a pixel.
-    lit = (usual + 16).ravel() * np.tile(gain, usual[..., 0].size) - 16
-    return np.asarray(lit.clip(0, 255).reshape(scan.shape))
+    levels = (usual + 16).ravel() * np.tile(gain, usual[..., 0].size) - 16
+    return np.asarray(levels.clip(0, 255).reshape(scan.shape))
 
 
 def network_input(scan: Floats, empty: Floats) -> Floats:
