@@ -15,7 +15,7 @@ from cabinet.shared.vision.crops import (
 )
 
 SIZE, MARGINS = (64, 96), (19, 29)  # pixels of the rectangle, and round it
-CORE, ROUNDS = 7, 2  # this far inside the mask, it is surely product
+CORE, ROUNDS = 7, 2  # what survives eroding by this is held to be product, a deep dent included
 # Colours cannot tell a clear bottle from what is behind it. The cut then strays, and is dropped.
 LEAST_OVERLAP = 0.7
 
