@@ -44,9 +44,8 @@ def refined(picture: Image, outline: Outline) -> Outline:
         return outline
     size, padded = np.array(picture.shape[1::-1]), product.shape[::-1]
     corners = standing(np.array(outline.corners) * size)
-    axes = (corners[[1, 3]] - corners[0]) / np.array(SIZE)[
-        :, None
-    ]  # a pixel's step across, and down
+    # A pixel's step across, and down.
+    axes = (corners[[1, 3]] - corners[0]) / np.array(SIZE)[:, None]
     origin = corners[0] - MARGINS @ axes
     around = origin + padded * np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) @ axes
     cut = _cut(warp(picture, around, padded), product, hands)

@@ -69,9 +69,8 @@ def without_still(chances: Floats, scan: Image, usual: Floats, frame_ms: float) 
     )
     window = np.ones((rows, 1))
     swing = cv2.morphologyEx(slopes.reshape(len(scan), -1), cv2.MORPH_GRADIENT, window)
-    swing = cv2.erode(swing, window).reshape(
-        *scan.shape[:2], -1
-    )  # the least of any window round it
+    # The least of any window round it.
+    swing = cv2.erode(swing, window).reshape(*scan.shape[:2], -1)
     outer, empty = scan[:, :, -1].astype(np.int16), usual[None, :, -1].astype(np.int16)
     # An emptied place has its sides in the background, and an arm has them in the frame.
     ours, theirs = (
@@ -98,7 +97,7 @@ def covered_outside(scan: Image, usual: Floats) -> Floats:
 
 
 def _most(values: Floats) -> Floats:
-    """Gives the maximum along a short last axis, ten times as fast as `max` does."""
+    """Gives the maximum along a short last axis, on which `max` is slow."""
     return reduce(np.maximum, np.moveaxis(values, -1, 0))
 
 

@@ -13,7 +13,12 @@ from cabinet.services.detection.datasets.formats import read_labelled
 from cabinet.services.detection.datasets.labels import Instance, LabelledImage, outlines
 from cabinet.services.detection.inference.detector import LABELS, Detector
 from cabinet.services.detection.training import data
-from cabinet.services.detection.training.losses import IGNORED, Batch, detection_losses
+from cabinet.services.detection.training.losses import (
+    IGNORED,
+    Batch,
+    detection_losses,
+    weighted_mean,
+)
 from cabinet.services.detection.training.material import load_material
 from cabinet.services.detection.training.train import batches_for, continued, export_detector
 from cabinet.shared.errors import InputError
@@ -38,7 +43,7 @@ def _drift(
     for new, old in zip(levels, known, strict=True):
         cells = functional.adaptive_max_pool2d(pixels, new.shape[2:])
         apart = (new.float() - old.float()).square().mean(1) / old.float().var()
-        moved.append((apart * cells).sum() / cells.sum().clamp(min=1))
+        moved.append(weighted_mean(apart, cells))
     return torch.stack(moved).mean()
 
 

@@ -84,14 +84,14 @@ def detection_losses(network: Network, levels: list[Tensor], batch: Batch) -> di
     )
     return {
         **_proposal_losses(proposed, batch),
-        "class": 2 * _mean(mistaken, counted),
-        "load": 0.5 * _mean(misread, found.flatten() & (load >= 0)),
-        "box": 0.5 * _mean(misplaced.mean(1), found.flatten()),
-        "mask": 2 * _mean(ragged.mean((1, 2)), drawn.gather(1, chosen).flatten()),
+        "class": 2 * weighted_mean(mistaken, counted),
+        "load": 0.5 * weighted_mean(misread, found.flatten() & (load >= 0)),
+        "box": 0.5 * weighted_mean(misplaced.mean(1), found.flatten()),
+        "mask": 2 * weighted_mean(ragged.mean((1, 2)), drawn.gather(1, chosen).flatten()),
     }
 
 
-def _mean(values: Tensor, weights: Tensor) -> Tensor:
+def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
     return (values * weights).sum() / weights.sum().clamp(min=1)
 
 
@@ -144,5 +144,5 @@ def _proposal_losses(proposed: Proposed, batch: Batch) -> dict[str, Tensor]:
     misfit = generalized_box_iou_loss(proposed.boxes, pick(batch.boxes, thing))
     return {
         "objectness": 2 * (surprise * focus * counted).sum() / target.sum().clamp(min=1),
-        "proposal": 2 * _mean(misfit, target),
+        "proposal": 2 * weighted_mean(misfit, target),
     }
